@@ -1,8 +1,9 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
 
+from tests.support.browser import Browser, running_chromium
 from tests.support.model import ScriptedModel
 from tests.support.postgres import Postgres
 from tests.support.repositories import CALCULATOR, make_repository
@@ -85,3 +86,17 @@ def project(server, repository):
 def session(server, project):
     """The administrator's session on a small repository."""
     return server.admin.start(project)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with running_chromium() as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def browse(chromium):
+    """Open a page as a client. The test fails on any console error or request to another host."""
+    with closing(Browser(chromium)) as browser:
+        yield browser.open
+    assert browser.faults == []

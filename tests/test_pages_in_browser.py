@@ -3,13 +3,12 @@
 import re
 import sys
 import threading
-from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.agents import PLAN_LIMIT
-from tests.support.browser import PHONE, Browser, button, message_box, running_chromium, send, sign_in
+from tests.support.browser import PHONE, button, message_box, send, sign_in
 from tests.support.local_model import Hub, Ollama
 from tests.support.model import Calls, Fails, Says, Stalls
 from tests.support.programs import search_path
@@ -19,19 +18,6 @@ pytestmark = pytest.mark.slow
 
 NO_MODEL = dict.fromkeys(["FORGEWORKS_MODEL", "OPENAI_BASE_URL", "OPENAI_API_KEY"], "")
 MARKUP = '<img src=x onerror=alert(1)><i>"it\'s" &amp;'
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with running_chromium() as chromium:
-        yield chromium
-
-
-@pytest.fixture
-def browse(chromium):
-    with closing(Browser(chromium)) as browser:
-        yield browser.open
-    assert browser.faults == []
 
 
 def watch(browse, session, **options):
