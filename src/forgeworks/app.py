@@ -35,6 +35,7 @@ from forgeworks.sessions.authority import Authority
 from forgeworks.sessions.checkouts import Checkouts
 from forgeworks.sessions.choice import Chooser
 from forgeworks.sessions.context import Summariser
+from forgeworks.sessions.context_sources import ContextSources
 from forgeworks.sessions.conversation import Conversations
 from forgeworks.sessions.directory import Directory, project_standing
 from forgeworks.sessions.handoff import Relay
@@ -95,7 +96,10 @@ class _Agents:
         self.dispatcher = Dispatcher[Turn](ground.decisions, self.authority.check)
         self.dispatcher.register(*CodingTools(checkouts, ground.egress).capabilities())
         transcripts, summariser = Transcripts(ground.log), Summariser(models.completions)
-        octopus = Octopus(models.completions, self.dispatcher, transcripts, summariser, checkouts, tokens)
+        self.sources = sources = ContextSources()
+        octopus = Octopus(
+            models.completions, self.dispatcher, transcripts, summariser, sources, checkouts, tokens
+        )
 
         profiles = load_profiles(settings.home)
         self.pool = pool = Pool(settings.max_agents, settings.agent_idle_seconds)
@@ -106,7 +110,7 @@ class _Agents:
             Installation(settings), models.gateway, models.router, self.subscriptions, ground.egress
         )
         outside = [
-            OutsideAgent(each, launcher, pool, checkouts, transcripts, summariser, tokens)
+            OutsideAgent(each, launcher, pool, checkouts, transcripts, summariser, sources, tokens)
             for each in profiles
         ]
         self.roster = Roster([octopus, *outside], pool)

@@ -2,6 +2,7 @@
 
 import json
 from collections import OrderedDict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -48,12 +49,17 @@ class Passage:
     agent: str | None = None
     uses: list[ToolUse] = field(default_factory=list)
     size: int = 0  # in bytes, which follow tokens across scripts better than characters do
+    notes: dict[str, str] = field(default_factory=dict)  # from context sources, to go before a request
 
     def __post_init__(self) -> None:
         self.grow(self.text)
 
     def grow(self, text: str) -> None:
         self.size += len(text.encode()) + 32
+
+    def set_notes(self, notes: dict[str, str]) -> None:
+        self.size += len("".join(notes.values()).encode()) - len("".join(self.notes.values()).encode())
+        self.notes = notes
 
     def as_text(self) -> str:
         lines = [f"[{self.agent or 'person'}] {self.text}"] if self.text else []
@@ -79,6 +85,25 @@ class Transcript:
         self._asides: list[str] = []  # told at the start of the next turn
         self._in_turn = False
         self._open: dict[str, tuple[Passage, ToolUse]] = {}
+        self._annotated: dict[str, Passage] = {}
+
+    @property
+    def notes(self) -> dict[str, str]:
+        """Those that a model still sees."""
+        through = self.earlier.through
+        return {key: each.notes[key] for key, each in self._annotated.items() if each.seq > through}
+
+    def annotate(self, notes: Mapping[str, str]) -> None:
+        request = next((each for each in reversed(self.passages) if each.agent is None), None)
+        for key, text in notes.items():
+            if earlier := self._annotated.pop(key, None):
+                earlier.set_notes({other: kept for other, kept in earlier.notes.items() if other != key})
+            if text and request:
+                request.set_notes(request.notes | {key: text})
+                self._annotated[key] = request
+
+    def drop_notes(self) -> None:
+        self.annotate(dict.fromkeys(self._annotated, ""))
 
     async def catch_up(self) -> None:
         if not self._read_through:
@@ -95,7 +120,8 @@ class Transcript:
     async def _read(self, entry: Entry) -> None:
         match event := entry.event():
             case events.TurnStarted():
-                self._agent, self._in_turn, self.news = event.agent, True, ""
+                self._give_to(event.agent)
+                self._in_turn, self.news = True, ""
                 self.passages.append(Passage(entry.seq, prompt_text(await self._input(event.turn))))
                 asides, self._asides = self._asides, []
                 for aside in asides:
@@ -133,8 +159,13 @@ class Transcript:
         else:
             self._asides.append(note)
 
+    def _give_to(self, agent: str) -> None:
+        if agent != self._agent:
+            self.drop_notes()  # what suited one agent is worked out again for the next
+        self._agent = agent
+
     def _resume(self, seq: int, event: events.TurnResumed) -> None:
-        self._agent = event.agent
+        self._give_to(event.agent)
         last = self.passages[-1] if self.passages else None
         # After a request or its own tool's result, a model carries on unprompted.
         if last and last.agent and (last.agent != event.agent or not last.uses):

@@ -28,6 +28,10 @@ class Turn:
         return Asker(self.session.stream, self.project_id, self.person)
 
     @property
+    def agent(self) -> str:
+        return self.session.standing.acting or self.session.standing.agent
+
+    @property
     def project_id(self) -> int | None:
         return self.session.project_id
 

@@ -19,6 +19,8 @@ def chat_history(transcript: Transcript, prompt: Input, longest: int) -> list[Js
             note += f"\n\nThe request that you are working on:\n{fit(prompt_text(prompt), longest // 4)}"
         messages.append({"role": "user", "content": note})
     for passage in transcript.passages:
+        if passage.notes:
+            messages.append({"role": "user", "content": "\n\n".join(passage.notes.values())})
         if passage.agent is None:
             # A person's words go whole or not at all: a model would act on half a request without knowing.
             messages.append({"role": "user", "content": passage.text})

@@ -24,8 +24,9 @@ from forgeworks.sessions.agents.chat_history import chat_history
 from forgeworks.sessions.agents.roster import BUILT_IN
 from forgeworks.sessions.checkouts import Checkouts
 from forgeworks.sessions.context import Summariser
+from forgeworks.sessions.context_sources import ContextSources
 from forgeworks.sessions.events import Activity, ToolFinished, ToolStarted, new_call_id
-from forgeworks.sessions.transcript import Transcripts
+from forgeworks.sessions.transcript import Transcript, Transcripts
 
 CHARACTER = (
     "You are Octopus, the agent of ForgeWorks. Answer in the language that you are addressed in, briefly, and "
@@ -53,6 +54,7 @@ class Octopus:
         dispatcher: Dispatcher[Turn],
         transcripts: Transcripts,
         summariser: Summariser,
+        sources: ContextSources,
         checkouts: Checkouts,
         context_tokens: int,
     ) -> None:
@@ -60,6 +62,7 @@ class Octopus:
         self._dispatcher = dispatcher
         self._transcripts = transcripts
         self._summariser = summariser
+        self._sources = sources
         self._checkouts = checkouts
         self._room = context_tokens * BYTES_PER_TOKEN
 
@@ -70,6 +73,8 @@ class Octopus:
         return routing.for_task(CHAT, task)
 
     async def respond(self, turn: Turn) -> AsyncGenerator[Event]:
+        transcript = await self._transcripts.of(turn.session.id)
+        await self._sources.add_notes(turn, transcript, (transcript.room or self._room) // 8)
         calls = self._approved_calls(turn)
         while True:
             for index, (name, arguments) in enumerate(calls):
@@ -89,7 +94,7 @@ class Octopus:
                 if outcome.status == "waiting":
                     return
             reply = Reply()
-            async with aclosing(self._ask_model(turn, reply)) as answer:
+            async with aclosing(self._ask_model(turn, transcript, reply)) as answer:
                 async for event in answer:
                     yield event
             if not reply.calls:
@@ -107,7 +112,7 @@ class Octopus:
             [(request.action, request.details)] if request.action in self._dispatcher.offered_to(turn) else []
         )
 
-    async def _ask_model(self, turn: Turn, reply: Reply) -> AsyncGenerator[Event]:
+    async def _ask_model(self, turn: Turn, transcript: Transcript, reply: Reply) -> AsyncGenerator[Event]:
         session = turn.session
         workspace = (
             (await self._checkouts.ready(session, turn.person.language)).workspace
@@ -116,7 +121,7 @@ class Octopus:
         )
         tools = [_declaration(capability) for capability in self._dispatcher.offered_to(turn).values()]
         while True:
-            transcript = await self._transcripts.of(session.id)
+            await transcript.catch_up()
             room = transcript.room or self._room
             system = f"{CHARACTER}\n\n{await briefing(session, workspace, room)}".strip()
             if summarised := await self._summariser.make_room(transcript, room * 3 // 4, turn.payer):

@@ -18,6 +18,7 @@ from forgeworks.sessions.agents.outside.pool import Pool
 from forgeworks.sessions.agents.outside.profiles import Profile
 from forgeworks.sessions.checkouts import Checkouts
 from forgeworks.sessions.context import Summariser, fit, omission_note, topic_note
+from forgeworks.sessions.context_sources import ContextSources
 from forgeworks.sessions.events import AgentAttached, TurnProceeding, TurnWaiting
 from forgeworks.sessions.runaway import Runaway
 from forgeworks.sessions.transcript import RESUMPTION_NOTES, Transcript, Transcripts, prompt_text
@@ -35,6 +36,7 @@ class OutsideAgent:
         checkouts: Checkouts,
         transcripts: Transcripts,
         summariser: Summariser,
+        sources: ContextSources,
         context_tokens: int,
     ) -> None:
         self.name = profile.name
@@ -44,6 +46,7 @@ class OutsideAgent:
         self._checkouts = checkouts
         self._transcripts = transcripts
         self._summariser = summariser
+        self._sources = sources
         self._room = context_tokens * BYTES_PER_TOKEN // 2  # its own prompt and work need the rest
 
     def check_installed(self) -> None:
@@ -99,9 +102,11 @@ class OutsideAgent:
                 yield summarised
                 await transcript.catch_up()
             introduction = await self._introduction(turn, workspace, transcript)
+            transcript.drop_notes()
+        notes = await self._sources.add_notes(turn, transcript, self._room // 4)
         if turn.resumed:
             request = f"{RESUMPTION_NOTES[turn.resumed]} The request was:\n{request}"
-        async with aclosing(_prompt(launched, turn, introduction, request)) as events:
+        async with aclosing(_prompt(launched, turn, introduction, notes, request)) as events:
             async for event in events:
                 if not remembers:  # only now is the introduction sure to be in its history
                     remembers = True
