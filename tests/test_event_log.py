@@ -41,11 +41,17 @@ def run_sql(server, statement, **values):
         return result.all() if result.returns_rows else result.rowcount
 
 
+def can_be_declared(name, *_):
+    """The inverted index is each database's own, and SQLAlchemy has no way to describe it."""
+    return not (name or "").startswith("search_terms")
+
+
 def test_the_migrations_build_exactly_the_declared_tables(tmp_path, database):
     async def differences():
         async with opened(tmp_path, database) as (store, _log):
             with store.transaction() as connection:
-                return compare_metadata(MigrationContext.configure(connection), metadata)
+                context = MigrationContext.configure(connection, opts={"include_name": can_be_declared})
+                return compare_metadata(context, metadata)
 
     assert asyncio.run(differences()) == []
 

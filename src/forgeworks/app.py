@@ -18,6 +18,7 @@ from forgeworks.guards.egress.permissions import HostPermissions
 from forgeworks.guards.egress.proxy import Egress
 from forgeworks.guards.project_options import ProjectOptions
 from forgeworks.guards.sandbox.bubblewrap import Bubblewrap
+from forgeworks.knowledge.search.index import SearchIndex
 from forgeworks.operations.home import Home
 from forgeworks.operations.model_services import ModelServices
 from forgeworks.sessions.agents import Turn
@@ -73,6 +74,7 @@ class _Ground:
         settings, database = home.settings, home.database
         self.log = log = EventLog(database, home.redactor, project_standing)
         self.blobs = Blobs(database)
+        self.index = SearchIndex(database)
         self.outputs = Outputs(self.blobs, home.redactor)
         self.directory = Directory(database)
         self.decisions = Decisions(database, log)

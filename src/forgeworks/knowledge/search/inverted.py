@@ -1,0 +1,27 @@
+"""All that differs between the two databases: FTS5 in SQLite, a GIN index in PostgreSQL."""
+
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+
+from forgeworks.knowledge.search.tables import passages
+
+_FTS5 = sa.table("search_terms", sa.column("rowid"), sa.column("search_terms"))
+
+
+class Fts5:
+    def has_any(self, wanted: sa.BindParameter[object]) -> sa.ColumnElement[bool]:
+        return passages.c.id.in_(sa.select(_FTS5.c.rowid).where(_FTS5.c.search_terms.match(wanted)))
+
+    def wanted(self, terms: Iterable[str]) -> object:
+        """Terms are only letters and digits, and in quotes none is taken for an operator."""
+        return " OR ".join(f'"{term}"' for term in terms)
+
+
+class Gin:
+    def has_any(self, wanted: sa.BindParameter[object]) -> sa.ColumnElement[bool]:
+        present = sa.func.string_to_array(passages.c.terms, sa.literal_column("' '"))
+        return present.bool_op("&&")(sa.cast(wanted, sa.ARRAY(sa.Text)))
+
+    def wanted(self, terms: Iterable[str]) -> object:
+        return list(terms)
