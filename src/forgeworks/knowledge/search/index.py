@@ -59,6 +59,7 @@ class SearchIndex:
         among: Collection[str] | None = None,
         limit: int = 10,
         patience: float = 5,
+        relevant_only: bool = False,
     ) -> Results:
         """`within` and `among` (keys) narrow what the person may see. `patience` is the seconds to wait for a model."""
         visible = await self._database.all(_VISIBLE, {"collection": collection, **viewer(person)})
@@ -76,7 +77,8 @@ class SearchIndex:
             scores.update({(key, text): weight for key, text in rows if among is None or key in among})
         hits: dict[str, Hit] = {}
         for (key, text), score in scores.most_common():
-            hits.setdefault(key, Hit(key, text, score, score / whole, None))
+            if score > whole / 4 or not relevant_only:
+                hits.setdefault(key, Hit(key, text, score, score / whole, None))
         return Results(list(hits.values())[:limit], False, _("Only keywords were searched."))
 
     def _has_any(self, terms: Iterable[str]) -> sa.ColumnElement[bool]:
