@@ -122,7 +122,7 @@ def test_deleting_a_session_leaves_none_of_its_events(launch, database):
 
     server.admin.ok("DELETE", session.path)
 
-    assert run_sql(server, "SELECT count(*) FROM events") == [(0,)]
+    assert run_sql(server, "SELECT count(*) FROM events WHERE stream_id <> 'audit'") == [(0,)]
     assert server.admin.ok("GET", "/api/v1/spend")["mine"]["calls"] == 1
 
 

@@ -49,7 +49,7 @@ def portal(hub):
 @pytest.fixture
 async def github(home, hub):
     settings = Settings(github_url=hub.url, github_api_url=None, github_token=hub.token)
-    github = GitHub(settings, home.database, home.vault, home.redactor)
+    github = GitHub(settings, home.database, home.vault, home.redactor, home.audit)
     yield github
     await github.connections.remove(ADMIN)
 

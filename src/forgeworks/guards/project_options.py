@@ -11,6 +11,7 @@ from forgeworks.core.database import Database, Transaction
 from forgeworks.core.errors import Invalid
 from forgeworks.core.translations import _
 from forgeworks.guards.access.roles import Person, Role, require_admin
+from forgeworks.guards.audit import Audit, Change
 from forgeworks.guards.projects import Projects
 from forgeworks.guards.sandbox import HOME, WORKSPACE
 
@@ -44,9 +45,10 @@ class _AllOptions(BaseModel):
 
 
 class ProjectOptions:
-    def __init__(self, database: Database, projects: Projects, home: Path) -> None:
+    def __init__(self, database: Database, projects: Projects, audit: Audit, home: Path) -> None:
         self._stored = Stored(database, "projects", _AllOptions)
         self._projects = projects
+        self._audit = audit
         self._home = home
 
     async def of(self, project_id: int | None) -> Options:
@@ -73,7 +75,12 @@ class ProjectOptions:
                 update=given
             )
 
-        await self._stored.change(merge)
+        # A set-up command often carries a registry's token, so its text stays off the permanent record.
+        shown = given | ({"setup": "set" if changes.setup.strip() else "cleared"} if "setup" in given else {})
+        await self._audit.commit(
+            Change(person, "project.set_options", project.name, shown, project.id),
+            lambda transaction: self._stored.change_in(transaction, merge),
+        )
         return await self.of(project.id)
 
     def _checked_toolchain(self, text: str) -> str:

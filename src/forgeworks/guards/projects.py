@@ -13,6 +13,7 @@ from forgeworks.core.translations import _
 from forgeworks.guards.access.people import People
 from forgeworks.guards.access.roles import Person, Role, at_least, require_admin, role_in, viewer
 from forgeworks.guards.access.tables import grants, projects, users
+from forgeworks.guards.audit import Audit, Change, bare_address
 from forgeworks.guards.remotes import Remote, parse_remote
 from forgeworks.guards.vault import Vault
 
@@ -31,10 +32,11 @@ class Project:
 
 
 class Projects:
-    def __init__(self, database: Database, people: People, vault: Vault, home: Path) -> None:
+    def __init__(self, database: Database, people: People, vault: Vault, audit: Audit, home: Path) -> None:
         self._database = database
         self._people = people
         self._vault = vault
+        self._audit = audit
         self._home = home
 
     async def add(
@@ -61,6 +63,8 @@ class Projects:
             project_id = transaction.execute(projects.insert().returning(projects.c.id), row).scalar_one()
             if remote:
                 self._keep(transaction, project_id, remote)
+            change = Change(actor, "project.add", name, _described(remote) if remote else {}, project_id)
+            self._audit.record_in(transaction, change)
 
         await self._database.write(insert)
         return await self.get(actor, name, Role.ADMIN)
@@ -78,7 +82,8 @@ class Projects:
         require_admin(actor)
         project = await self.get(actor, name, Role.ADMIN)
         remote = parse_remote(git_url, self._home, token=token, deploy_key=deploy_key)
-        await self._database.write(lambda transaction: self._keep(transaction, project.id, remote))
+        change = Change(actor, "project.set_remote", project.name, _described(remote), project.id)
+        await self._audit.commit(change, lambda transaction: self._keep(transaction, project.id, remote))
         return await self.get(actor, name, Role.ADMIN)
 
     async def get(self, person: Person, name: str, needed: Role) -> Project:
@@ -100,14 +105,16 @@ class Projects:
     async def grant(self, actor: Person, username: str, name: str, role: Role | None) -> None:
         """Give someone a role in a project, or take it away with None."""
         project = await self.get(actor, name, Role.ADMIN)
-        key = {"user_id": (await self._people.named(username)).id, "project_id": project.id}
+        member = await self._people.named(username)
+        key = {"user_id": member.id, "project_id": project.id}
 
         def replace(transaction: Transaction) -> None:
             transaction.execute(grants.delete().filter_by(**key))
             if role:
                 transaction.execute(grants.insert(), {**key, "role": role.value})
 
-        await self._database.write(replace)
+        action, details = ("role.grant", {"role": role.value}) if role else ("role.revoke", {})
+        await self._audit.commit(Change(actor, action, member.username, details, project.id), replace)
 
     async def members(self, actor: Person, name: str) -> list[tuple[str, Role]]:
         project = await self.get(actor, name, Role.ADMIN)
@@ -119,6 +126,10 @@ class Projects:
         address = {"git_url": remote.url, "git_username": remote.username}
         transaction.execute(projects.update().where(projects.c.id == project_id), address)
         self._vault.put_in(transaction, _secret_name(project_id), remote.secret)
+
+
+def _described(remote: Remote) -> dict[str, object]:
+    return {"git_url": bare_address(remote.url), "has_credential": bool(remote.secret)}
 
 
 def _secret_name(project_id: int) -> str:

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from pydantic import BaseModel
 
 from forgeworks.core.configuration import Stored
-from forgeworks.core.database import Database, Transaction
+from forgeworks.core.database import Transaction
 from forgeworks.core.errors import Invalid, NotFound
 from forgeworks.core.translations import _
 from forgeworks.guards.access.roles import Person, require_admin
+from forgeworks.guards.audit import Audit, Change, bare_address
 from forgeworks.guards.vault import Vault
 from forgeworks.models.configuration import (
     CHAIN_NAMES,
@@ -27,6 +28,7 @@ from forgeworks.models.rests import Rest, Rests
 from forgeworks.models.routing import Router, key_name
 
 PROVIDER_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
+Edit = Callable[[ModelConfiguration], object]
 
 
 class ProviderView(BaseModel):
@@ -49,13 +51,13 @@ class Overview(BaseModel):
 class ModelAdministration:
     def __init__(
         self,
-        database: Database,
+        audit: Audit,
         stored: Stored[ModelConfiguration],
         vault: Vault,
         router: Router,
         rests: Rests,
     ) -> None:
-        self._database = database
+        self._audit = audit
         self._stored = stored
         self._vault = vault
         self._router = router
@@ -107,15 +109,17 @@ class ModelAdministration:
             paid=(vendor is None or vendor.paid) if paid is None else paid,
             revision=time.time(),
         )
-        await self._change_provider(
-            name, checked_key(key, "key"), lambda stored: stored.providers.update({name: setting})
-        )
+        key = checked_key(key, "key")
+        details = {"base_url": bare_address(setting.base_url), "paid": setting.paid, "has_key": bool(key)}
+        change = Change(actor, "provider.set", name, details)
+        await self._change_provider(change, key, lambda stored: stored.providers.update({name: setting}))
 
     async def remove_provider(self, actor: Person, name: str) -> None:
         require_admin(actor)
         if name not in (await self._stored.get()).providers:
             raise NotFound(_("No provider named {name} is stored.", name=name))
-        await self._change_provider(name, "", lambda stored: stored.providers.pop(name, None))
+        change = Change(actor, "provider.remove", name)
+        await self._change_provider(change, "", lambda stored: stored.providers.pop(name, None))
 
     async def set_chain(self, actor: Person, name: ChainName, chain: Chain) -> None:
         require_admin(actor)
@@ -128,25 +132,31 @@ class ModelAdministration:
                     _("Add it first, or choose one of: {names}.", names=", ".join(providers)),
                 )
         chain = chain.model_copy(update={"links": [":".join(link) for link in links]})
-        await self._stored.change(lambda stored: stored.chains.update({name: chain}))
+        change = Change(actor, "chain.set", name, chain.model_dump())
+        await self._change(change, lambda stored: stored.chains.update({name: chain}))
 
     async def set_price(self, actor: Person, link: str, price: Price | None) -> None:
         require_admin(actor)
         link = ":".join(parse_link(link))
-        await self._stored.change(
-            lambda stored: stored.prices.update({link: price}) if price else stored.prices.pop(link, None)
-        )
+        if price:
+            change = Change(actor, "price.set", link, price.model_dump(mode="json", exclude_none=True))
+            await self._change(change, lambda stored: stored.prices.update({link: price}))
+        else:
+            await self._change(
+                Change(actor, "price.remove", link), lambda stored: stored.prices.pop(link, None)
+            )
 
     async def end_rests(self, actor: Person) -> None:
         require_admin(actor)
-        await self._database.write(self._rests.end_in)
+        await self._audit.commit(Change(actor, "rests.end", "models"), self._rests.end_in)
 
-    async def _change_provider(
-        self, name: str, key: str, change: Callable[[ModelConfiguration], object]
-    ) -> None:
+    async def _change(self, change: Change, edit: Edit) -> None:
+        await self._audit.commit(change, lambda transaction: self._stored.change_in(transaction, edit))
+
+    async def _change_provider(self, change: Change, key: str, edit: Edit) -> None:
         def store(transaction: Transaction) -> None:
-            self._stored.change_in(transaction, change)
-            self._vault.put_in(transaction, key_name(name), key or None)
-            self._rests.end_in(transaction, f"{name}:")
+            self._stored.change_in(transaction, edit)
+            self._vault.put_in(transaction, key_name(change.subject), key or None)
+            self._rests.end_in(transaction, f"{change.subject}:")
 
-        await self._database.write(store)
+        await self._audit.commit(change, store)

@@ -10,6 +10,7 @@ from forgeworks.core.redaction import Redactor
 from forgeworks.core.settings import Settings
 from forgeworks.guards.access.keys import Keys
 from forgeworks.guards.access.people import People
+from forgeworks.guards.audit import Audit
 from forgeworks.guards.projects import Projects
 from forgeworks.guards.vault import Vault
 
@@ -19,6 +20,7 @@ class Home:
     settings: Settings
     database: Database
     redactor: Redactor
+    audit: Audit
     vault: Vault
     people: People
     keys: Keys
@@ -32,15 +34,17 @@ async def open_home(settings: Settings) -> AsyncIterator[Home]:
         migrate(database)
         redactor = Redactor()
         redactor.learn(database.url.password or "")
-        vault, people = Vault(database, settings.home, redactor), People(database, settings.home)
+        audit = Audit(database, redactor)
+        vault, people = Vault(database, settings.home, redactor), People(database, audit, settings.home)
         yield Home(
             settings,
             database,
             redactor,
+            audit,
             vault,
             people,
-            Keys(database),
-            Projects(database, people, vault, settings.home),
+            Keys(database, audit),
+            Projects(database, people, vault, audit, settings.home),
         )
     finally:
         await database.close()

@@ -15,6 +15,7 @@ from forgeworks.guards.access.logins import token_hash
 from forgeworks.guards.access.roles import PERSON_COLUMNS, Person, require_login
 from forgeworks.guards.access.scopes import Scope
 from forgeworks.guards.access.tables import api_keys, users
+from forgeworks.guards.audit import Audit, Change
 
 PREFIX = "oct_"
 LONGEST_LIFE_SECONDS = 100 * 365 * 86_400
@@ -48,8 +49,9 @@ class Key(BaseModel):
 
 
 class Keys:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, audit: Audit) -> None:
         self._database = database
+        self._audit = audit
 
     async def create(
         self, person: Person, name: str, scopes: Iterable[Scope], expires_at: datetime | None
@@ -61,16 +63,25 @@ class Keys:
             )
         key_id = secrets.token_hex(4)
         secret = f"{PREFIX}{key_id}_{secrets.token_hex(24)}"
+        granted = sorted({scope.value for scope in scopes})
         row = {
             "id": key_id,
             "user_id": person.id,
             "name": name.strip(),
             "secret_hash": token_hash(secret),
-            "scopes": sorted({scope.value for scope in scopes}),
+            "scopes": granted,
             "created_at": time.time(),
             "expires_at": expires_at and expires_at.timestamp(),
         }
-        await self._database.execute(api_keys.insert(), row)
+        details = {
+            "name": name.strip(),
+            "scopes": granted,
+            "expires_at": expires_at and expires_at.isoformat(),
+        }
+        await self._audit.commit(
+            Change(person, "key.create", key_id, details),
+            lambda transaction: transaction.execute(api_keys.insert(), row),
+        )
         return await self.managed_by(person, key_id), secret
 
     async def holder(self, secret: str, language: Language) -> Person:
@@ -96,9 +107,10 @@ class Keys:
 
     async def revoke(self, person: Person, key_id: str) -> None:
         key = await self.managed_by(person, key_id)
-        await self._database.execute(
-            api_keys.update().filter_by(id=key.id, revoked_at=None), {"revoked_at": time.time()}
-        )
+        ending = api_keys.update().filter_by(id=key.id, revoked_at=None).values(revoked_at=time.time())
+        if key.revoked_at is None:
+            change = Change(person, "key.revoke", key.id, {"name": key.name, "owner": key.owner})
+            await self._audit.commit(change, lambda transaction: transaction.execute(ending))
 
     async def _holder(self, query: sa.Executable, key: str, language: Language) -> Person:
         row = await self._database.first(query, {"key": key, "now": time.time()})

@@ -67,7 +67,7 @@ class Logins:
         person = await self.holder(token)
         if await self._verified(person.username, current, address) is None:
             raise Forbidden(_("The current password is wrong."))
-        await self._people.set_password(person, new, keep_login=token_hash(token))
+        await self._people.set_password(person, person, new, keep_login=token_hash(token))
 
     async def _verified(self, name: str, password: str, address: str) -> Row | None:
         await self._database.write(lambda transaction: throttle.count_attempt(transaction, name, address))

@@ -13,6 +13,7 @@ from forgeworks.core.translations import _
 from forgeworks.guards.access import passwords, throttle
 from forgeworks.guards.access.roles import OPERATOR, PERSON_COLUMNS, Person, require_admin, require_login
 from forgeworks.guards.access.tables import api_keys, logins, users
+from forgeworks.guards.audit import Audit, Change
 
 FIRST_ADMIN = "admin"
 USERNAME = re.compile(r"\w[\w.@+-]{0,63}")
@@ -24,8 +25,9 @@ def normal_name(username: str) -> str:
 
 
 class People:
-    def __init__(self, database: Database, home: Path) -> None:
+    def __init__(self, database: Database, audit: Audit, home: Path) -> None:
         self._database = database
+        self._audit = audit
         self.first_password_file = home / "admin-password"
 
     async def create(
@@ -57,8 +59,9 @@ class People:
             "password_hash": await passwords.hashed(password),
             "created_at": time.time(),
         }
+        change = Change(actor, "person.create", name, {"admin": is_admin})
         try:
-            await self._database.execute(users.insert(), account)
+            await self._audit.commit(change, lambda transaction: transaction.execute(users.insert(), account))
         except sa.exc.IntegrityError:
             raise Conflict(_("There is already a person named {name}.", name=name)) from None
         return password
@@ -92,12 +95,14 @@ class People:
         require_admin(actor)
         require_login(actor)
         person, password = await self.named(username), passwords.generate()
-        await self.set_password(person, password)
+        await self.set_password(actor, person, password)
         in_force = api_keys.update().filter_by(user_id=person.id, revoked_at=None)
         await self._database.execute(in_force, {"revoked_at": time.time()})
         return password
 
-    async def set_password(self, person: Person, password: str, *, keep_login: str = "") -> None:
+    async def set_password(
+        self, actor: Person, person: Person, password: str, *, keep_login: str = ""
+    ) -> None:
         """Ends every login of theirs except the one whose hash is `keep_login`."""
         password_hash = await passwords.hashed(password)
 
@@ -109,6 +114,7 @@ class People:
             transaction.execute(logins.delete().where(others))
             throttle.forgive(transaction, person.username)
 
-        await self._database.write(replace)
+        action = "password.change" if keep_login else "password.reset"
+        await self._audit.commit(Change(actor, action, person.username), replace)
         if person.username == FIRST_ADMIN:
             self.first_password_file.unlink(missing_ok=True)

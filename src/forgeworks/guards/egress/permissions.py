@@ -10,6 +10,7 @@ from forgeworks.core.events.tables import streams
 from forgeworks.core.translations import _
 from forgeworks.guards.access.roles import Person, Role
 from forgeworks.guards.access.tables import projects
+from forgeworks.guards.audit import Audit, Change
 from forgeworks.guards.decisions import Answer, Asker, Decisions, Request, pending_in
 from forgeworks.guards.egress.addresses import Destination, parse_rule
 from forgeworks.guards.projects import Projects
@@ -28,10 +29,11 @@ allowed_hosts = sa.Table(
 
 
 class HostPermissions:
-    def __init__(self, database: Database, decisions: Decisions, projects: Projects) -> None:
+    def __init__(self, database: Database, decisions: Decisions, projects: Projects, audit: Audit) -> None:
         self._database = database
         self._decisions = decisions
         self._projects = projects
+        self._audit = audit
         decisions.handle(ACTION, self._on_answer)
 
     async def verdict(self, asker: Asker, destination: Destination) -> Verdict:
@@ -52,13 +54,12 @@ class HostPermissions:
 
     async def set_for_project(self, person: Person, name: str, host: str, *, allowed: bool) -> None:
         """The same role as answering a decision about it."""
-        rule = {
-            "project_id": (await self._projects.get(person, name, Role.REVIEWER)).id,
-            "host": parse_rule(host),
-        }
-        await self._database.execute(
-            allowed_hosts.insert().values(rule) if allowed else allowed_hosts.delete().filter_by(**rule)
-        )
+        project, host = await self._projects.get(person, name, Role.REVIEWER), parse_rule(host)
+        rule = {"project_id": project.id, "host": host}
+        edit = allowed_hosts.insert().values(rule) if allowed else allowed_hosts.delete().filter_by(**rule)
+        action = "host.allow" if allowed else "host.disallow"
+        change = Change(person, action, host, project_id=project.id, role=Role.OBSERVER)
+        await self._audit.commit(change, lambda transaction: transaction.execute(edit))
 
     def _on_answer(self, transaction: Transaction, answer: Answer) -> bool:
         if answer.for_project and answer.project_id is None:

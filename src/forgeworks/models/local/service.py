@@ -16,6 +16,7 @@ from forgeworks.core.settings import Settings
 from forgeworks.core.tasks import Background
 from forgeworks.core.translations import _, translate
 from forgeworks.guards.access.roles import Person, require_admin
+from forgeworks.guards.audit import Audit
 from forgeworks.models.configuration import ModelConfiguration
 from forgeworks.models.providers import Link
 from forgeworks.models.wires import Frame, Upstream, Usage, Wire
@@ -59,10 +60,13 @@ class LocalStatus(BaseModel):
 
 
 class LocalModel:
-    def __init__(self, settings: Settings, stored: Stored[ModelConfiguration], redactor: Redactor) -> None:
+    def __init__(
+        self, settings: Settings, stored: Stored[ModelConfiguration], redactor: Redactor, audit: Audit
+    ) -> None:
         self._settings = settings
         self._stored = stored
         self._redactor = redactor
+        self._audit = audit
         self._background = Background()
         self._setting_up = False
         self._failure: Problem | None = None
@@ -94,7 +98,7 @@ class LocalModel:
 
         self._set_up.report(_("Looking for the model"))
         self._setting_up, self._failure = True, None
-        self._background.start(self._attempt(source)).add_done_callback(release)
+        self._background.start(self._attempt(actor, source)).add_done_callback(release)
 
     async def cancel(self, actor: Person) -> None:
         require_admin(actor)
@@ -104,7 +108,7 @@ class LocalModel:
     async def forget(self, actor: Person) -> None:
         await self.cancel(actor)
         with self._lock():
-            await self._set_up.undo()
+            await self._set_up.undo(actor)
         if self._runner:
             self._runner.retire()
 
@@ -123,7 +127,7 @@ class LocalModel:
     def _set_up(self) -> "SetUp":
         from forgeworks.models.local.setup import SetUp
 
-        return SetUp(self._settings, self._stored, self._redactor)
+        return SetUp(self._settings, self._stored, self._redactor, self._audit)
 
     def _lock(self) -> ExitStack:
         held = ExitStack()
@@ -135,9 +139,9 @@ class LocalModel:
             ) from None
         return held
 
-    async def _attempt(self, source: "Source") -> None:
+    async def _attempt(self, actor: Person, source: "Source") -> None:
         try:
-            await self._set_up.run(source)
+            await self._set_up.run(actor, source)
         except Problem as problem:
             self._failure = problem
         except OSError as error:

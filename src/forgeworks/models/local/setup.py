@@ -11,6 +11,8 @@ from forgeworks.core.errors import Unavailable
 from forgeworks.core.redaction import Redactor
 from forgeworks.core.settings import Settings
 from forgeworks.core.translations import _
+from forgeworks.guards.access.roles import Person
+from forgeworks.guards.audit import Audit, Change
 from forgeworks.models.configuration import LlamaModel, LocalSetting, ModelConfiguration, OllamaModel
 from forgeworks.models.local import hub
 from forgeworks.models.local.ollama import Ollama
@@ -25,17 +27,20 @@ TRIAL = {"messages": [{"role": "user", "content": "Say hello."}], "max_tokens": 
 
 
 class SetUp:
-    def __init__(self, settings: Settings, stored: Stored[ModelConfiguration], redactor: Redactor) -> None:
+    def __init__(
+        self, settings: Settings, stored: Stored[ModelConfiguration], redactor: Redactor, audit: Audit
+    ) -> None:
         self.progress: tuple[str, int | None, int | None] = ("", None, None)
         self._settings = settings
         self._stored = stored
         self._redactor = redactor
+        self._audit = audit
         self._storage = Storage(settings.home)
 
     def report(self, step: str, done: int | None = None, total: int | None = None) -> None:
         self.progress = (step, done, total)
 
-    async def run(self, source: Source) -> None:
+    async def run(self, actor: Person, source: Source) -> None:
         candidates = [await self._recorded()]
         await self._discard_unrecorded([])  # what a crash left
         try:
@@ -46,13 +51,13 @@ class SetUp:
                 context_tokens = self._settings.local_context_tokens
                 await Ollama(model.url).create(model.served_as, source, context_tokens, self.report)
             await self._try_out(model)
-            await self._record(model)
+            await self._record(Change(actor, "local_model.set", model.source), model)
         finally:
             await self._discard_unrecorded(candidates)
 
-    async def undo(self) -> None:
+    async def undo(self, actor: Person) -> None:
         model = await self._recorded()
-        await self._record(None)
+        await self._record(Change(actor, "local_model.forget", model.source if model else "local"), None)
         await self._discard_unrecorded([model])
         await asyncio.to_thread(self._storage.clear)
 
@@ -83,8 +88,11 @@ class SetUp:
     async def _recorded(self) -> LocalSetting | None:
         return (await self._stored.get()).local
 
-    async def _record(self, model: LocalSetting | None) -> None:
-        await self._stored.change(lambda stored: setattr(stored, "local", model))
+    async def _record(self, change: Change, model: LocalSetting | None) -> None:
+        def edit(stored: ModelConfiguration) -> None:
+            stored.local = model
+
+        await self._audit.commit(change, lambda transaction: self._stored.change_in(transaction, edit))
 
     async def _discard_unrecorded(self, candidates: list[LocalSetting | None]) -> None:
         # Read behind the writer: a cancelled set-up may have left its record on the way there.

@@ -9,6 +9,7 @@ from forgeworks.core.configuration import Stored
 from forgeworks.core.database import Database, Row
 from forgeworks.guards.access.keys import Keys
 from forgeworks.guards.access.roles import Person, Role, require_admin
+from forgeworks.guards.audit import Audit, Change
 from forgeworks.guards.projects import Projects
 from forgeworks.models.configuration import ModelConfiguration
 from forgeworks.models.spend.ledger import OVERALL, this_month
@@ -57,6 +58,7 @@ class Budget:
         stored: Stored[ModelConfiguration],
         projects: Projects,
         keys: Keys,
+        audit: Audit,
         ceiling: Decimal | None,
     ) -> None:
         """`ceiling` is the operator's cap. An administrator can set a lower one, but not lift it."""
@@ -64,6 +66,7 @@ class Budget:
         self._stored = stored
         self._projects = projects
         self._keys = keys
+        self._audit = audit
         self._ceiling = ceiling
 
     def caps(self, configuration: ModelConfiguration) -> dict[str, Decimal]:
@@ -119,12 +122,13 @@ class Budget:
 
     async def set_overall_cap(self, actor: Person, dollars: Decimal | None) -> None:
         require_admin(actor)
-        await self._set_cap(OVERALL, dollars)
+        await self._set_cap(actor, OVERALL, "server", dollars)
 
     async def set_project_cap(self, actor: Person, name: str, dollars: Decimal | None) -> None:
         """For the server's administrators: a cap that a project could lift by itself would bind nobody."""
         require_admin(actor)
-        await self._set_cap(f"project:{(await self._projects.get(actor, name, Role.ADMIN)).id}", dollars)
+        project = await self._projects.get(actor, name, Role.ADMIN)
+        await self._set_cap(actor, f"project:{project.id}", project.name, dollars, project.id)
 
     async def set_key_cap(self, actor: Person, key_id: str, dollars: Decimal | None) -> None:
         """Its owner can set one or lower it. Raising it takes an administrator, who may have set it."""
@@ -132,13 +136,25 @@ class Budget:
         current = (await self._stored.get()).caps.get(account)
         if current is not None and (dollars is None or dollars > current):
             require_admin(actor)
-        await self._set_cap(account, dollars)
+        await self._set_cap(actor, account, account, dollars)
 
-    async def _set_cap(self, account: str, dollars: Decimal | None) -> None:
-        await self._stored.change(
-            lambda stored: (
+    async def _set_cap(
+        self,
+        actor: Person,
+        account: str,
+        subject: str,
+        dollars: Decimal | None,
+        project_id: int | None = None,
+    ) -> None:
+        def edit(stored: ModelConfiguration) -> object:
+            return (
                 stored.caps.pop(account, None) if dollars is None else stored.caps.update({account: dollars})
             )
+
+        action, details = ("cap.lift", {}) if dollars is None else ("cap.set", {"usd": f"{dollars:f}"})
+        await self._audit.commit(
+            Change(actor, action, subject, details, project_id),
+            lambda transaction: self._stored.change_in(transaction, edit),
         )
 
 

@@ -12,6 +12,7 @@ from forgeworks.core.redaction import Redactor
 from forgeworks.core.settings import Settings
 from forgeworks.core.translations import _
 from forgeworks.guards.access.roles import Person, require_admin
+from forgeworks.guards.audit import Audit, Change
 from forgeworks.guards.vault import Vault
 from forgeworks.workspaces.github.credentials import App, Credential, Masks, Token
 from forgeworks.workspaces.github.pasted import checked_address, checked_private_key, checked_word
@@ -37,8 +38,10 @@ class ConnectionView(BaseModel):
 
 
 class Connections:
-    def __init__(self, settings: Settings, database: Database, vault: Vault, redactor: Redactor) -> None:
-        self._database = database
+    def __init__(
+        self, settings: Settings, database: Database, vault: Vault, redactor: Redactor, audit: Audit
+    ) -> None:
+        self._audit = audit
         self._vault = vault
         self._stored = Stored(database, "github", Connection)
         self._default_site = Site.at(settings.github_url, settings.github_api_url)
@@ -92,20 +95,26 @@ class Connections:
         site = Site.at(checked_address(url)) if url else self.site_of(await self.current())
         if private_key:
             app = Connection(url=site.url, app_id=checked_word(str(app_id), "app_id"))
-            await self._replace(app, checked_private_key(private_key))
+            await self._replace(actor, app, checked_private_key(private_key))
         else:
-            await self._replace(Connection(url=site.url), checked_word(token, "token") if token else None)
+            await self._replace(
+                actor, Connection(url=site.url), checked_word(token, "token") if token else None
+            )
 
     async def remove(self, actor: Person) -> None:
         require_admin(actor)
-        await self._replace(Connection(), None)
+        await self._replace(actor, Connection(), None)
 
-    async def _replace(self, new: Connection, secret: str | None) -> None:
+    async def _replace(self, actor: Person, new: Connection, secret: str | None) -> None:
         def swap(transaction: Transaction, stored: Connection) -> None:
             self._vault.put_in(transaction, stored.secret_name, None)
             self._vault.put_in(transaction, new.secret_name, secret)
             stored.url, stored.app_id = new.url, new.app_id
 
-        await self._database.write(
-            lambda transaction: self._stored.change_in(transaction, partial(swap, transaction))
+        details = {"app_id": new.app_id, "has_credential": bool(secret)}
+        await self._audit.commit(
+            Change(actor, "github.connect", new.url, details)
+            if new.url
+            else Change(actor, "github.disconnect", "GitHub"),
+            lambda transaction: self._stored.change_in(transaction, partial(swap, transaction)),
         )

@@ -3,6 +3,7 @@
 from forgeworks.core.database import Database
 from forgeworks.core.redaction import Redactor
 from forgeworks.core.settings import Settings
+from forgeworks.guards.audit import Audit
 from forgeworks.guards.remotes import Remote
 from forgeworks.guards.vault import Vault
 from forgeworks.workspaces.github.connections import Connections
@@ -11,8 +12,10 @@ from forgeworks.workspaces.github.repository import Repository
 
 
 class GitHub:
-    def __init__(self, settings: Settings, database: Database, vault: Vault, redactor: Redactor) -> None:
-        self.connections = Connections(settings, database, vault, redactor)
+    def __init__(
+        self, settings: Settings, database: Database, vault: Vault, redactor: Redactor, audit: Audit
+    ) -> None:
+        self.connections = Connections(settings, database, vault, redactor, audit)
 
     async def repository(self, remote: Remote) -> Repository | None:
         """None when the remote is somewhere else. Asks GitHub nothing yet."""
