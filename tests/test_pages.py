@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgeworks.doors.web import pages, parts
 from forgeworks.doors.web.patches import rows_of
 from forgeworks.doors.web.rendering import templates
+from forgeworks.doors.web.routers import PAGE_ROUTERS, PART_ROUTERS
 from forgeworks.doors.web.timeline import SHOWN
 from forgeworks.doors.web.typesetting import LANGUAGES, Typesetter
 from tests.support.model import Calls, Stalls
@@ -22,13 +22,14 @@ from tests.support.server import free_port
 BROWSER = {"accept": "text/html"}
 
 
-def addresses(router, session_id):
-    return [route.path.format(session_id=session_id) for route in router.routes if route.path != "/login"]
+def addresses(routers, session_id):
+    paths = [route.path for router in routers for route in router.routes if route.path != "/login"]
+    return [re.sub("{.*?}", "1", path.replace("{session_id}", session_id)) for path in paths]
 
 
 def test_every_page_leads_a_stranger_to_sign_in_and_back(server, session):
     stranger = server.anonymous()
-    for address in addresses(pages.router, session.id):
+    for address in addresses(PAGE_ROUTERS, session.id):
         response = stranger.get(f"{address}?cursor=7", follow_redirects=True)
         assert (response.url.path, response.url.params["next"]) == ("/login", f"{address}?cursor=7")
         assert f'data-then="{address}?cursor=7"' in response.text
@@ -36,7 +37,7 @@ def test_every_page_leads_a_stranger_to_sign_in_and_back(server, session):
 
 def test_parts_are_closed_to_strangers_and_outsiders(server, session):
     stranger, outsider = server.anonymous(), server.person()
-    for address in addresses(parts.router, session.id):
+    for address in addresses(PART_ROUTERS, session.id):
         assert stranger.get(address).json()["code"] == "not_signed_in"
         response = outsider.get(address, params={"after": 0, "before": 9, "path": "calc.py", "decision": "x"})
         assert response.status_code == (404 if session.id in address else 200)

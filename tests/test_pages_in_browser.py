@@ -115,7 +115,7 @@ def test_an_observer_follows_live_and_has_no_controls(server, project, session, 
     expect(page.locator("tr.added")).to_contain_text("# Calculator")
     expect(page.locator("main textarea, main form, main dialog")).to_have_count(0)
     server.admin.grant(page.get_by_title("Account").inner_text().strip(), project, None)
-    expect(page.get_by_role("status")).to_contain_text("No such session")
+    expect(page.locator("#gone")).to_contain_text("No such session")
 
 
 def test_markup_stays_text(server, project, model, browse):

@@ -3,6 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -57,6 +58,16 @@ class Browser:
     def _on_request(self, url, origin):
         if not url.startswith(f"{origin}/"):
             self.faults.append(f"A request to another host: {url}")
+
+
+def check_accessibility(page):
+    """axe-core finds nothing serious, and nothing runs off the side of the screen."""
+    found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
+    serious = [violation for violation in found if violation["impact"] in ("serious", "critical")]
+    assert [
+        (each["id"], node["html"], node["failureSummary"]) for each in serious for node in each["nodes"]
+    ] == []
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def sign_in(page, username, password):

@@ -20,6 +20,7 @@ from forgeworks.guards.access.scopes import Scope, require_scope
 from forgeworks.models.inference_socket import presented_key
 
 COOKIE = "forgeworks_login"
+LANGUAGE_COOKIE = "forgeworks_language"
 CSRF_HEADER = "x-csrf-token"
 
 EndpointT = TypeVar("EndpointT", bound=Callable[..., object])
@@ -102,7 +103,7 @@ def login_cookie(request: Request) -> str:
 
 
 def language_of(request: Request) -> Language:
-    return negotiate(request.headers.get("accept-language", ""))
+    return negotiate(request.cookies.get(LANGUAGE_COOKIE) or request.headers.get("accept-language", ""))
 
 
 def address_of(request: Request) -> str:

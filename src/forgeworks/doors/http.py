@@ -14,7 +14,8 @@ from forgeworks.doors.origins.switch import OriginSwitch
 from forgeworks.doors.perimeter import Perimeter
 from forgeworks.doors.problems import LARGEST_BODY, on_error
 from forgeworks.doors.services import Services
-from forgeworks.doors.web import assets, pages, parts
+from forgeworks.doors.web import assets
+from forgeworks.doors.web.routers import PAGE_ROUTERS, PART_ROUTERS
 
 
 def web_application(services: Services, host: str) -> ASGIApp:
@@ -23,7 +24,7 @@ def web_application(services: Services, host: str) -> ASGIApp:
     )
     app.state.services = services
     app.state.tickets = tickets = Tokens[Pass](TICKET_SECONDS)
-    for router in (*API_ROUTERS, parts.router, pages.router, assets.router, entrance.router):
+    for router in (*API_ROUTERS, *PART_ROUTERS, *PAGE_ROUTERS, assets.router, entrance.router):
         app.include_router(router)
     for error in (Problem, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(error, on_error)

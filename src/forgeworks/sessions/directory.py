@@ -1,6 +1,9 @@
 """Find sessions. Permission is part of each query, so forbidden and missing cannot differ."""
 
+import re
 import time
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -44,6 +47,13 @@ _SESSIONS = sa.select(
     streams.c.last_seq,
 ).select_from(sessions.join(streams).join(users).outerjoin(projects))
 _ONE = _SESSIONS.where(_THIS)
+_REVISION = sa.select(sa.func.count(), sa.func.max(sessions.c.updated_at)).where(_ROLE.is_not(None))
+_CENSUS = (
+    sa.select(projects.c.name, sessions.c.state, sa.func.count())
+    .select_from(sessions.outerjoin(projects))
+    .where(_ROLE.is_not(None))
+    .group_by(projects.c.name, sessions.c.state)
+)
 _READ_STANDING = sa.select(sessions.c.standing).where(_THIS)
 _WRITE_STANDING = sessions.update().where(_THIS)
 
@@ -106,6 +116,7 @@ class Directory:
         cursor: str | None = None,
         project: str | None = None,
         state: State | None = None,
+        search: str = "",
     ) -> list[Session]:
         """Newest first. The cursor is the `number` of the last one seen."""
         query = _SESSIONS.add_columns(_ROLE).where(_ROLE.is_not(None))
@@ -117,8 +128,22 @@ class Directory:
             )
         if state:
             query = query.where(sessions.c.state == state)
+        for word in _folded(search).split():
+            query = query.where(sessions.c.words.contains(word, autoescape=True) | _named_by(word))
         rows = await self._database.all(query.order_by(sessions.c.number.desc()).limit(limit), viewer(person))
         return [_session(row) for row in rows]
+
+    async def revision_for(self, person: Person) -> str:
+        """Differs once anything but streamed text has happened in the sessions that the person can see."""
+        [(count, latest)] = await self._database.all(_REVISION, viewer(person))
+        return f"{count}-{latest}"
+
+    async def census(self, person: Person) -> dict[str, Counter[State]]:
+        """For each project, how many of its sessions are in each state."""
+        counts: defaultdict[str, Counter[State]] = defaultdict(Counter)
+        for project, state, count in await self._database.all(_CENSUS, viewer(person)):
+            counts[project or FREE_CHAT][state] = count
+        return counts
 
     async def load(self, session_id: str) -> Session | None:
         """For the platform's own work; nobody's permission is asked."""
@@ -194,11 +219,22 @@ def _columns(standing: Standing) -> dict[str, object]:
     return {
         "standing": stored,
         "state": standing.state,
+        "words": _folded(f"{standing.title} {standing.branch or ''}"),
         "needs_someone": bool(standing.open_decisions or standing.unanswered_failure),
         "reserved_for": standing.reserved_for,
         "has_loose_ends": standing.has_loose_ends,
         "updated_at": time.time(),
     }
+
+
+def _folded(text: str) -> str:
+    """Without case or accents, which the databases do not fold alike."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+
+
+def _named_by(word: str) -> sa.ColumnElement[bool]:
+    names = (_PROJECT, users.c.username, sessions.c.id)
+    return sa.or_(*(name.icontains(word, autoescape=True) for name in names))
 
 
 @cache

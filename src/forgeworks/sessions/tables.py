@@ -17,6 +17,7 @@ sessions = sa.Table(
     sa.Column("updated_at", sa.Double, nullable=False),
     sa.Column("state", sa.Text, nullable=False, index=True),
     sa.Column("reserved_for", Text),
+    sa.Column("words", Text, nullable=False),  # what a search looks through
     sa.Column("needs_someone", sa.Boolean, nullable=False),
     sa.Column("has_loose_ends", sa.Boolean, nullable=False),
     sa.Column("standing", sa.Text, nullable=False),

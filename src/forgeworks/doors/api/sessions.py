@@ -9,7 +9,7 @@ from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
 from forgeworks.core.paging import Page, page_of
-from forgeworks.doors.api.shapes import Body, Limit, Line
+from forgeworks.doors.api.shapes import Body, Limit, Line, Search
 from forgeworks.doors.gate import Visit, needs
 from forgeworks.guards.access.roles import Role
 from forgeworks.guards.access.scopes import Scope
@@ -96,10 +96,11 @@ async def list_sessions(
     cursor: str | None = None,
     project: str | None = None,
     state: State | None = None,
+    q: Search = "",
 ) -> Page[SessionView]:
-    """The sessions that you can see, newest first."""
+    """The sessions that you can see, newest first. Each word of `q` is in the title, project, branch, author or id."""
     found = await visit.services.directory.visible_to(
-        visit.person, limit=limit + 1, cursor=cursor, project=project, state=state
+        visit.person, limit=limit + 1, cursor=cursor, project=project, state=state, search=q
     )
     page = page_of(found, limit, lambda last: last.number)
     costs = await visit.services.budget.cost_of_each([session.id for session in page.items])

@@ -7,15 +7,15 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from forgeworks.core.errors import NotSignedIn, Problem
 from forgeworks.doors.gate import language_of
-from forgeworks.doors.web import pages
 from forgeworks.doors.web.rendering import render
 
 
 def wants_page(request: Request) -> bool:
     """On a page's route, or in a browser's address bar anywhere but under the API."""
-    if getattr(request.scope.get("endpoint"), "__module__", None) == pages.__name__:
-        return True
-    return "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith("/api/")
+    path = request.scope["path"]
+    if getattr(request.scope.get("endpoint"), "__module__", "").startswith(f"{__package__}."):
+        return not path.startswith(("/parts/", "/static/"))
+    return "text/html" in request.headers.get("accept", "") and not path.startswith("/api/")
 
 
 def error_page(request: Request, problem: Problem) -> Response:

@@ -1,19 +1,21 @@
 """Whole pages."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
+from forgeworks.doors.api.shapes import Search
 from forgeworks.doors.gate import Visit, language_of, public
-from forgeworks.doors.web.rendering import render, show
-from forgeworks.doors.web.sidebar import sessions_from, sidebar_for
+from forgeworks.doors.web.layout import sessions_from, show_page
+from forgeworks.doors.web.rendering import render
 from forgeworks.doors.web.timeline import latest_stretch
 from forgeworks.guards.access.passwords import SHORTEST
 from forgeworks.guards.access.roles import require_admin
 from forgeworks.models.providers import VENDORS
 from forgeworks.sessions.events import AUTO
+from forgeworks.sessions.standing import State
 
 # A browser reads //host and /\host as another site, and drops tabs and newlines before it looks.
 OWN_PATH = re.compile(r"/(?!/)[\w\-.~%/?=&+:@,]*", re.ASCII)
@@ -31,10 +33,9 @@ async def sign_in(request: Request, wanted: Annotated[str, Query(alias="next")] 
 @router.get("/")
 async def start_session(visit: Visit, project: str = "") -> HTMLResponse:
     chooser = visit.services.chooser
-    return await show(
+    return await show_page(
         visit,
         "start.html",
-        sidebar=await sidebar_for(visit),
         obstacles={**await chooser.obstacles(visit.person), AUTO: None},
         default_agent=await chooser.named_or_default(None, visit.person),
         chosen=project,
@@ -42,20 +43,25 @@ async def start_session(visit: Visit, project: str = "") -> HTMLResponse:
 
 
 @router.get("/sessions")
-async def list_sessions(visit: Visit, cursor: str | None = None) -> HTMLResponse:
-    sessions, older = await sessions_from(visit, cursor)
-    return await show(
-        visit, "sessions.html", sidebar=await sidebar_for(visit), sessions=sessions, older=older
-    )
+async def list_sessions(
+    visit: Visit,
+    cursor: str | None = None,
+    q: Search = "",
+    project: str = "",
+    state: State | Literal[""] = "",
+) -> HTMLResponse:
+    found = await sessions_from(visit, cursor, search=q, project=project, state=state or None)
+    filters = {"q": q, "project": project, "state": state}
+    return await show_page(visit, "sessions.html", found=found, filters=filters)
 
 
 @router.get("/sessions/{session_id}")
 async def open_session(visit: Visit, session_id: str) -> HTMLResponse:
     session = await visit.services.directory.get(visit.person, session_id)
-    return await show(
+    return await show_page(
         visit,
         "session.html",
-        sidebar=await sidebar_for(visit, session.id),
+        open_session=session,
         session=session,
         stretch=await latest_stretch(visit, session),
         usage=await visit.services.budget.of_session(session.id),
@@ -66,28 +72,26 @@ async def open_session(visit: Visit, session_id: str) -> HTMLResponse:
 @router.get("/projects/new")
 async def add_project(visit: Visit) -> HTMLResponse:
     require_admin(visit.person)
-    return await show(visit, "project.html", sidebar=await sidebar_for(visit))
+    return await show_page(visit, "project.html")
 
 
 @router.get("/models")
 async def models(visit: Visit) -> HTMLResponse:
-    return await show(
+    return await show_page(
         visit,
         "models.html",
         overview=await visit.services.models.overview(visit.person),
         local=await visit.services.local_model.status(visit.person),
         spend=await visit.services.budget.of_month(visit.person, None),
         vendors=VENDORS,
-        sidebar=await sidebar_for(visit),
     )
 
 
 @router.get("/account")
 async def account(visit: Visit) -> HTMLResponse:
-    return await show(
+    return await show_page(
         visit,
         "account.html",
-        sidebar=await sidebar_for(visit),
         keys=await visit.services.keys.visible_to(visit.person),
         offers=visit.services.subscriptions.offered,
         subscribed=await visit.services.subscriptions.of(visit.person),

@@ -4,15 +4,16 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from forgeworks.core.paging import MAX_LIMIT
+from forgeworks.doors.api.shapes import Search
 from forgeworks.doors.api.workbench import FilePath
 from forgeworks.doors.gate import Visit
 from forgeworks.doors.streams import live_events
+from forgeworks.doors.web.layout import pulse_of, sidebar_for
 from forgeworks.doors.web.patches import rows_of
 from forgeworks.doors.web.rendering import show
-from forgeworks.doors.web.sidebar import sidebar_for
 from forgeworks.doors.web.timeline import SHOWN, live_frame, stretch_before
 
 Seq = Annotated[int, Query(ge=0, lt=10**18)]
@@ -20,9 +21,14 @@ Seq = Annotated[int, Query(ge=0, lt=10**18)]
 router = APIRouter(prefix="/parts")
 
 
+@router.get("/pulse")
+async def pulse(visit: Visit) -> PlainTextResponse:
+    return PlainTextResponse(await pulse_of(visit))
+
+
 @router.get("/sidebar")
-async def sidebar(visit: Visit, open_id: str | None = None) -> HTMLResponse:
-    return await show(visit, "parts/sidebar.html", sidebar=await sidebar_for(visit, open_id))
+async def sidebar(visit: Visit, open_id: str | None = None, q: Search = "") -> HTMLResponse:
+    return await show(visit, "parts/sidebar.html", sidebar=await sidebar_for(visit, open_id, q.strip()))
 
 
 @router.get("/sessions/{session_id}/heading")

@@ -5,6 +5,7 @@ import re
 from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING
+from urllib.parse import urlencode
 
 from fastapi.responses import HTMLResponse
 
@@ -62,6 +63,7 @@ def templates(language: Language) -> "Environment":
     }
     environment.filters |= {
         "dollars": dollars,
+        "query": lambda fields: urlencode({name: value for name, value in fields.items() if value}),
         "utc": lambda seconds: datetime.fromtimestamp(seconds, UTC),
         "seconds": lambda moment: datetime.fromisoformat(moment).timestamp(),
         "without_terminal_codes": lambda text: TERMINAL_CODES.sub("", text),

@@ -226,6 +226,7 @@ def upgrade() -> None:
         sa.Column("updated_at", sa.Double(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("reserved_for", sa.Text(), nullable=True),
+        sa.Column("words", sa.Text(), nullable=False),
         sa.Column("needs_someone", sa.Boolean(), nullable=False),
         sa.Column("has_loose_ends", sa.Boolean(), nullable=False),
         sa.Column("standing", sa.Text(), nullable=False),

@@ -1,6 +1,6 @@
 // The conversation on screen. The server renders each event (see events.html); this puts it in its place.
 
-import { fill, fillWithProblem, parse } from "./parts.js";
+import { fill, parse } from "./parts.js";
 import { read } from "./server.js";
 
 const NEAR_THE_END_PIXELS = 40;
@@ -68,7 +68,7 @@ function loadWhenOpened({ target: { open, dataset, lastElementChild: content } }
   if (!open || !dataset.source) return;
   read(dataset.source).then(
     (html) => fill(content, html),
-    (problem) => fillWithProblem(content, problem),
+    (problem) => (content.textContent = problem.message),
   );
 }
 

@@ -1,6 +1,6 @@
 // The Diff tab: the changed files, and the patch of the chosen one.
 
-import { fill, fillWithProblem, oneAtATime } from "./parts.js";
+import { fill, oneAtATime } from "./parts.js";
 import { read } from "./server.js";
 
 const [panel, changes, patch] = ["diff", "changes", "patch"].map((id) => document.getElementById(id));
@@ -9,7 +9,7 @@ let chosenId = "";
 const load = (element, address) =>
   read(address).then(
     (html) => fill(element, html),
-    (problem) => fillWithProblem(element, problem),
+    (problem) => (element.textContent = problem.message),
   );
 
 const showPatch = oneAtATime(async () => {

@@ -24,7 +24,7 @@ async function submit(form, button) {
 
 /** What is filled in, over `data-sends`. Fields named `x[]` make one list of words; `_name` goes in the address. */
 function fieldsOf(form, button) {
-  const fields = JSON.parse(button?.dataset.sends ?? "{}");
+  const fields = Object.assign(...[form, button].map((part) => JSON.parse(part?.dataset.sends ?? "{}")));
   for (const [name, value] of new FormData(form)) {
     if (name.endsWith("[]")) (fields[name.slice(0, -2)] ??= []).push(...(value.match(/[^\s,]+/g) ?? []));
     else if (value) fields[name] = value;
@@ -35,12 +35,15 @@ function fieldsOf(form, button) {
 async function succeed(form, sent, reply) {
   const { then, done, thenSubmits } = form.dataset;
   for (const field of form.querySelectorAll("[data-draft]")) dropSent(field, sent[field.name] ?? "");
+  form.dispatchEvent(new CustomEvent("sent", { bubbles: true, detail: sent }));
+  if ("resets" in form.dataset) form.reset();
   if (then) return location.assign(withValues(then, reply, encodeURIComponent));
   if (thenSubmits) document.getElementById(thenSubmits).requestSubmit();
   if (form.closest(".settings")) await showSaved(form);
   if (done) form.querySelector("output").value = withValues(done, reply);
   form.ariaBusy = null;
   form.closest("dialog")?.close();
+  form.closest("[popover]:not(nav)")?.hidePopover();
 }
 
 async function showSaved(form) {
@@ -84,18 +87,15 @@ function showObstacle(picker) {
 }
 
 addEventListener("submit", (event) => {
+  if (event.target.getAttribute("method") === "get") return;
   event.preventDefault();
   submit(event.target, event.submitter);
 });
 // Going back can restore a page exactly as it was left: with its form still busy.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
-for (const field of all("[data-enter-submits]")) field.addEventListener("keydown", submitOnEnter);
+addEventListener("keydown", (event) => event.target.matches("[data-enter-submits]") && submitOnEnter(event));
 for (const field of all("[data-repeats]")) field.form.addEventListener("input", () => checkRepeat(field));
-for (const button of all("[data-closes]")) button.addEventListener("click", () => button.closest("dialog").close());
-for (const button of all("[data-opens]")) {
-  button.addEventListener("click", () => document.getElementById(button.dataset.opens).showModal());
-}
 for (const picker of all("select[name=agent]")) {
   showObstacle(picker);
   picker.addEventListener("change", () => showObstacle(picker));

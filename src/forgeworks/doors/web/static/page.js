@@ -1,17 +1,19 @@
 // What every page does.
 
 import "./forms.js";
-import { refresher, showTimes } from "./parts.js";
+import "./preferences.js";
+import { open, showTimes } from "./parts.js";
 
-const SIDEBAR_MILLISECONDS = 5000;
-const sessionList = document.getElementById("session-list");
-
-export const refreshSidebar = refresher(sessionList);
-
-showTimes(document);
-if (sessionList) {
-  const refreshIfSeen = () => document.hidden || refreshSidebar();
-  setInterval(refreshIfSeen, SIDEBAR_MILLISECONDS);
-  document.addEventListener("visibilitychange", refreshIfSeen);
-  sessionList.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+/** `data-opens` names a dialog, and `data-loads` what its part is to show. */
+function openOrCloseDialog({ target }) {
+  target.closest("[data-closes]")?.closest("dialog").close();
+  const opener = target.closest("[data-opens]");
+  if (!opener) return;
+  const dialog = document.getElementById(opener.dataset.opens);
+  for (const error of dialog.querySelectorAll(".error")) error.textContent = "";
+  if (opener.dataset.loads) open(dialog.querySelector(".part"), opener.dataset.loads);
+  dialog.showModal();
 }
+
+addEventListener("click", openOrCloseDialog);
+showTimes(document);

@@ -1,8 +1,11 @@
-// Put HTML that the server rendered into the page.
+// A part is an element that the server fills from `data-source`: when it comes into view, and again on each topic in `data-on`.
 
+import { morph } from "./morph.js";
 import { read } from "./server.js";
 
+const REST_MILLISECONDS = 100;
 const shown = new WeakMap();
+const loaders = new WeakMap();
 
 export function parse(html) {
   const template = document.createElement("template");
@@ -19,22 +22,52 @@ export function showTimes(root) {
   }
 }
 
-/** Leaves the element alone if nothing changed, and otherwise keeps the keyboard's place in it. */
 export function fill(element, html) {
   if (shown.get(element) === html) return;
   shown.set(element, html);
-  const focused = element.contains(document.activeElement) && document.activeElement.id;
-  element.replaceChildren(parse(html));
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  morph(element, parse(html));
+  element.dispatchEvent(new Event("filled", { bubbles: true }));
 }
 
-export function fillWithProblem(element, problem) {
-  const notice = Object.assign(document.createElement("p"), { className: "empty", textContent: problem.message });
-  fill(element, notice.outerHTML);
+export function refresh(part) {
+  if (!loaders.has(part)) loaders.set(part, oneAtATime(() => load(part), REST_MILLISECONDS));
+  return loaders.get(part)();
+}
+
+export function refreshWithin(root, selector = "[data-source]") {
+  for (const part of root.querySelectorAll(selector)) {
+    const outer = part.parentElement.closest(selector);
+    const comesWithOuter = outer && outer !== root && root.contains(outer);
+    if (part.checkVisibility() && !comesWithOuter) refresh(part);
+  }
+}
+
+export const announce = (topic) => refreshWithin(document, `[data-on~="${topic}"]`);
+
+/** Point a part at something else. */
+export function open(part, source) {
+  if (part.dataset.source !== source) fill(part, "");
+  part.dataset.source = source;
+  return load(part);
+}
+
+async function load(part) {
+  const { source } = part.dataset;
+  if (!source) return;
+  const html = await read(source).catch((problem) => noticeOf(problem, part));
+  if (html === null || source !== part.dataset.source) return;
+  fill(part, html);
+  refreshWithin(part);
+}
+
+/** What a part shows is worth keeping while the server is away. */
+function noticeOf(problem, part) {
+  if ("keeps" in part.dataset || (!problem.status && part.firstElementChild)) return null;
+  return Object.assign(document.createElement("p"), { className: "empty", textContent: problem.message }).outerHTML;
 }
 
 /** Calls that come while `work` runs are answered by one more run after it, so the last answer is the newest. */
-export function oneAtATime(work) {
+export function oneAtATime(work, restMilliseconds = 0) {
   let running = false;
   let wanted = false;
   return async () => {
@@ -45,6 +78,7 @@ export function oneAtATime(work) {
       while (wanted) {
         wanted = false;
         await work();
+        if (wanted) await new Promise((resolve) => setTimeout(resolve, restMilliseconds));
       }
     } finally {
       running = false;
@@ -52,7 +86,4 @@ export function oneAtATime(work) {
   };
 }
 
-/** For what is worth keeping as it was while the server is away. */
-export function refresher(element) {
-  return oneAtATime(() => read(element.dataset.source).then((html) => fill(element, html), () => {}));
-}
+addEventListener("toggle", ({ target, newState }) => newState === "open" && refreshWithin(target), { capture: true });

@@ -2,25 +2,24 @@
 
 import { addEvent, addText, followTheEnd } from "./conversation.js";
 import { refreshDiff } from "./diff.js";
-import { refreshSidebar } from "./page.js";
-import { refresher } from "./parts.js";
+import { announce, refresh } from "./parts.js";
 import { read } from "./server.js";
 import { follow } from "./stream.js";
 
 const MAY_CHANGE_FILES = ["workspace_ready", "tool_finished", "command_finished", "turn_finished", "checkpoint_restored", "base_merged"];
-const [heading, connection, conversation, obstacle] = ["heading", "connection", "conversation", "obstacle"].map((id) =>
+const [heading, connection, conversation, obstacle] = ["heading", "gone", "conversation", "obstacle"].map((id) =>
   document.getElementById(id),
 );
 const tabs = document.querySelectorAll(".tabs button");
 const title = () => heading.querySelector("h1").textContent;
 const agent = () => heading.querySelector("h1").dataset.agent;
-const refreshHeading = refresher(heading);
+const refreshHeading = () => refresh(heading);
 
 function onFrame({ text, kind, html }) {
   if (!kind) return addText(text);
   addEvent(kind, html);
   refreshHeading();
-  refreshSidebar();
+  announce("sessions");
   if (MAY_CHANGE_FILES.includes(kind)) refreshDiff();
 }
 
@@ -33,7 +32,7 @@ function onOpen() {
 async function onLost() {
   const problem = await read(heading.dataset.source).then(() => null, (problem) => problem);
   const gone = problem?.status === 404;
-  connection.textContent = gone ? problem.message : connection.dataset.reconnecting;
+  connection.textContent = gone ? problem.message : "";
   return !gone;
 }
 
@@ -67,5 +66,5 @@ for (const tab of tabs) tab.addEventListener("click", () => toggle(tab));
 document.querySelector("[data-opens=rename]")?.addEventListener("click", offerTitle);
 document.querySelector("[data-opens=switch]")?.addEventListener("click", offerAgent);
 document.getElementById("send")?.addEventListener("submit", followTheEnd);
-new MutationObserver(onHeading).observe(heading, { childList: true });
+heading.addEventListener("filled", onHeading);
 follow(conversation.dataset.source, conversation.dataset.after, { onFrame, onOpen, onLost });
