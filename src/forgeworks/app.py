@@ -19,6 +19,7 @@ from forgeworks.guards.egress.proxy import Egress
 from forgeworks.guards.project_options import ProjectOptions
 from forgeworks.guards.sandbox.bubblewrap import Bubblewrap
 from forgeworks.knowledge.search.index import SearchIndex
+from forgeworks.knowledge.skills.registry import Registry
 from forgeworks.operations.home import Home
 from forgeworks.operations.model_services import ModelServices
 from forgeworks.sessions.agents import Turn
@@ -29,7 +30,7 @@ from forgeworks.sessions.agents.outside.driver import OutsideAgent
 from forgeworks.sessions.agents.outside.installation import Installation
 from forgeworks.sessions.agents.outside.launch import Launcher
 from forgeworks.sessions.agents.outside.pool import Pool
-from forgeworks.sessions.agents.roster import Roster
+from forgeworks.sessions.agents.roster import BUILT_IN, Roster
 from forgeworks.sessions.agents.subscriptions import Subscriptions
 from forgeworks.sessions.answers import Answers
 from forgeworks.sessions.authority import Authority
@@ -94,6 +95,18 @@ class _Ground:
 class _Agents:
     def __init__(self, home: Home, ground: _Ground, models: ModelServices) -> None:
         settings, checkouts, tokens = home.settings, ground.checkouts, home.settings.context_tokens
+        profiles = load_profiles(settings.home)
+        self.skills = Registry(
+            settings,
+            home.database,
+            home.audit,
+            home.projects,
+            ground.options,
+            ground.mirrors,
+            ground.sandbox,
+            ground.index,
+            [BUILT_IN, *(profile.name for profile in profiles)],
+        )
         self.authority = Authority(ground.directory, home.keys)
         self.dispatcher = Dispatcher[Turn](ground.decisions, self.authority.check)
         self.dispatcher.register(*CodingTools(checkouts, ground.egress).capabilities())
@@ -103,7 +116,6 @@ class _Agents:
             models.completions, self.dispatcher, transcripts, summariser, sources, checkouts, tokens
         )
 
-        profiles = load_profiles(settings.home)
         self.pool = pool = Pool(settings.max_agents, settings.agent_idle_seconds)
         self.subscriptions = Subscriptions(
             home.database, home.vault, models.rests, ground.sandbox, pool, profiles, settings.home
@@ -200,6 +212,7 @@ class Application:
             gateway=models.gateway,
             budget=models.budget,
             chooser=agents.chooser,
+            skills=agents.skills,
             subscriptions=agents.subscriptions,
             lifecycle=sessions.lifecycle,
             conversations=sessions.conversations,
@@ -229,6 +242,7 @@ class Application:
             stack.push_async_callback(asyncio.to_thread, sessions.jobs.stop)
             stack.push_async_callback(self._models.local.aclose)
             for part in (
+                self._agents.skills.discovery,
                 self._agents.pool,
                 ground.checkouts,
                 workbench.terminal,
@@ -238,6 +252,7 @@ class Application:
                 sessions.scheduler,
             ):
                 stack.push_async_callback(part.close)
+            await self._agents.skills.discovery.open()
             await sessions.scheduler.open()
             await ground.checkouts.resume()
             await workbench.publisher.resume(self.home.settings.worker)

@@ -30,6 +30,8 @@ class Settings(BaseSettings):
     max_agents: PositiveInt = 8
     agent_idle_seconds: PositiveFloat = 600
 
+    skills_home: Path | None = None
+
     github_url: AnyHttpUrl = AnyHttpUrl("https://github.com")
     github_api_url: AnyHttpUrl | None = None
     github_token: str | None = Field(default=None, repr=False, pattern=r"^[!-~]*$")
@@ -48,7 +50,7 @@ class Settings(BaseSettings):
     sandbox_file_mb: PositiveInt = 4096
     sandbox_output_mb: PositiveInt = 8
 
-    @field_validator("home", "agents_dir", "code_server_dir")
+    @field_validator("home", "skills_home", "agents_dir", "code_server_dir")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()

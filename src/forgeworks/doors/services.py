@@ -10,6 +10,7 @@ from forgeworks.guards.decisions import Decisions
 from forgeworks.guards.egress.permissions import HostPermissions
 from forgeworks.guards.project_options import ProjectOptions
 from forgeworks.guards.projects import Projects
+from forgeworks.knowledge.skills.registry import Registry
 from forgeworks.models.administration import ModelAdministration
 from forgeworks.models.gateway import Gateway
 from forgeworks.models.local.service import LocalModel
@@ -56,6 +57,7 @@ class Services:
     gateway: Gateway
     budget: Budget
     chooser: Chooser
+    skills: Registry
     subscriptions: Subscriptions
     steering: Steering
     directory: Directory

@@ -14,6 +14,7 @@ from forgeworks.guards.access.roles import Person, Role, require_admin
 from forgeworks.guards.audit import Audit, Change
 from forgeworks.guards.projects import Projects
 from forgeworks.guards.sandbox import HOME, WORKSPACE
+from forgeworks.guards.sandbox.variables import check_variable
 
 NEVER_SHOWN = ("/proc", "/sys", "/dev", "/run", "/etc", "/var/run", "/mirror", WORKSPACE, HOME)
 CREDENTIAL_FOLDERS = (
@@ -42,6 +43,7 @@ class Options(BaseModel):
 
 class _AllOptions(BaseModel):
     by_project: dict[int, Options] = {}
+    variables: dict[str, str] = {}
 
 
 class ProjectOptions:
@@ -56,6 +58,24 @@ class ProjectOptions:
 
     def of_in(self, transaction: Transaction, project_id: int | None) -> Options:
         return self._stored.get_in(transaction).by_project.get(project_id or 0) or Options()
+
+    async def variables(self) -> dict[str, str]:
+        """Those that every session's sandbox is given."""
+        return (await self._stored.get()).variables
+
+    async def set_variable(self, person: Person, name: str, value: str | None) -> None:
+        require_admin(person)
+        if value is not None:
+            check_variable(name, value)
+
+        def replace(stored: _AllOptions) -> None:
+            stored.variables.pop(name, None)
+            stored.variables |= {} if value is None else {name: value}
+
+        await self._audit.commit(
+            Change(person, "variable.remove" if value is None else "variable.set", name),
+            lambda transaction: self._stored.change_in(transaction, replace),
+        )
 
     async def show(self, person: Person, name: str) -> Options:
         return await self.of((await self._projects.get(person, name, Role.OBSERVER)).id)

@@ -64,6 +64,7 @@ class Checkouts:
             raise base
         workspace = self._workspaces.of(session.id)
         workspace.toolchains = (await self._options.of(session.project_id)).toolchains
+        workspace.variables = await self._options.variables()
         return Checkout(workspace, base)
 
     async def to_look_at(self, session: Session, language: Language) -> Checkout:

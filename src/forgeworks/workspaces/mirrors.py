@@ -40,6 +40,7 @@ class Mirrors:
         self._home = home
         self._projects = projects
         self._github = github
+        self.when_fetched: list[Callable[[int, Mirror], None]] = []
 
     def git_of(self, project_id: int) -> HostGit:
         return HostGit(self._home / "mirrors" / f"{project_id}.git", self._home / "known_hosts")
@@ -68,13 +69,16 @@ class Mirrors:
                 await git.run(
                     "fetch", "--quiet", "--prune", "--update-shallow", *source, *refs, remote=remote
                 )
-            yield Mirror(
+            mirror = Mirror(
                 git,
                 remote,
                 branch,
                 lambda url: self._github.for_git(replace(configured, url=url)),
                 self._home,
             )
+            for announce in self.when_fetched:
+                announce(project_id, mirror)
+            yield mirror
 
     async def forget(self, project_id: int, session_id: str) -> None:
         """Drop what a session proposed for publishing: every later checkout would get a copy."""

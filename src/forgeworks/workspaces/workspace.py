@@ -52,6 +52,7 @@ class Workspace:
         self._settings = settings
         self._running: set[Process] = set()
         self.toolchains: Sequence[str] = ()
+        self.variables: Mapping[str, str] = {}
 
     async def create(self, branch: str, mirror: Mirror | None, start: str | None = None) -> str:
         """Make the checkout on `branch`, at `start` or the default branch, and give its starting commit."""
@@ -124,10 +125,11 @@ class Workspace:
         env: Mapping[str, str] | None = None,
     ) -> Process:
         """Start a program that can write here. `proxy` answers all that it sends towards the network."""
-        environment = {**_signature(person), **(PROXY_ENVIRONMENT if proxy else {}), **(env or {})}
+        environment = {**self.variables, **_signature(person), **(PROXY_ENVIRONMENT if proxy else {})}
+        environment |= env or {}
         toolchains = [folder for folder in map(Path, self.toolchains) if folder.is_dir()]
         mounts = [*mounts, *(Mount(folder, str(folder)) for folder in toolchains)]
-        environment["PATH"] = _search_path(environment.get("PATH", SYSTEM_PATH), toolchains)
+        environment["PATH"] = search_path(environment.get("PATH", SYSTEM_PATH), toolchains)
         with ExitStack() as cleanup:
             if proxy:
                 ports = [*ports, self.open_port(PROXY_PORT)]
@@ -245,7 +247,7 @@ def _shown(mirror: Mirror | None) -> list[Mount]:
     return [Mount(mirror.path, "/mirror")] if mirror else []
 
 
-def _search_path(path: str, toolchains: list[Path]) -> str:
+def search_path(path: str, toolchains: list[Path]) -> str:
     """A toolchain comes before the system's programs, and after those that the program itself runs on."""
     folders = [str(folder / "bin" if (folder / "bin").is_dir() else folder) for folder in toolchains]
     return path.replace(SYSTEM_PATH, ":".join([*folders, SYSTEM_PATH]))

@@ -11,6 +11,7 @@ from forgeworks.core.processes import Process
 WORKSPACE = "/workspace"
 HOME = "/home/agent"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+BASE_ENVIRONMENT = {"PATH": SYSTEM_PATH, "HOME": HOME, "USER": "agent", "LANG": "C.UTF-8", "TERM": "dumb"}
 
 
 class SandboxUnavailable(Unavailable):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from forgeworks.core.processes import Process
 from forgeworks.core.settings import Settings
-from forgeworks.guards.sandbox import HOME, SYSTEM_PATH, WORKSPACE, Mount, remedies
+from forgeworks.guards.sandbox import BASE_ENVIRONMENT, HOME, WORKSPACE, Mount, remedies
 from forgeworks.guards.sandbox.memory import watch_memory
 
 MIB = 2**20
@@ -27,7 +27,6 @@ OWN_CONFIGURATION = {
     # Ownership checks protect one user from another's hooks. In here there is nobody to protect.
     "gitconfig": "[safe]\n\tdirectory = *\n[init]\n\tdefaultBranch = main\n",
 }
-BASE_ENVIRONMENT = {"PATH": SYSTEM_PATH, "HOME": HOME, "USER": "agent", "LANG": "C.UTF-8", "TERM": "dumb"}
 
 
 class Bubblewrap:

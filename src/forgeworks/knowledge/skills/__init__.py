@@ -1,0 +1,1 @@
+"""The skill registry, where finding a skill is not trusting it."""

@@ -1,0 +1,1 @@
+"""From folders, repositories and archives that anyone may have written, to the files of a skill."""
