@@ -132,10 +132,10 @@ def test_run_uses_sudo_only_when_told_to(source, answer, agreed):
 
 @pytest.mark.parametrize(
     ("programs", "cause"),
-    [({"node": "echo 20.11.0 /old/node"}, "this is 20.11.0"), ({"without": ["node"]}, "none was found")],
+    [({"node": "echo 20.11.0 /old/node"}, "this is 20.11.0"), ({}, "none was found")],
 )
 def test_installing_agents_without_a_recent_node_names_the_remedy(launch, tmp_path, programs, cause):
-    path = search_path(tmp_path / "bin", npm="exit 1", **programs)
+    path = search_path(tmp_path / "bin", without=["node", "micromamba"], npm="exit 1", **programs)
     server = launch(start=False, PATH=path, FORGEWORKS_AGENTS_DIR="")
 
     done = server.run("agents", "install", check=False)

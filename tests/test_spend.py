@@ -38,7 +38,12 @@ def test_t6_five_cents_buy_five_of_32_parallel_calls_and_the_total_survives(laun
     server.start()
 
     assert statuses == [200] * 5 + [402] * 27
-    assert spend(server.admin)["overall"] == {"name": "all", "spent_usd": 0.05, "cap_usd": 0.05}
+    assert spend(server.admin)["overall"] == {
+        "name": "all",
+        "spent_usd": 0.05,
+        "cap_usd": 0.05,
+        "tripped": True,
+    }
     assert "$0.05" in call(server.admin, **limit).json()["error"]["message"]
     assert server.admin.start().failure_of("hi")["code"] == "spending_cap_reached"
     assert len(model.requests) == 5

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 from forgeworks.core.blobs import Blobs
 from forgeworks.core.events.log import EventLog
@@ -20,8 +20,13 @@ from forgeworks.guards.project_options import ProjectOptions
 from forgeworks.guards.sandbox.bubblewrap import Bubblewrap
 from forgeworks.knowledge.search.index import SearchIndex
 from forgeworks.knowledge.skills.registry import Registry
+from forgeworks.operations.doctor import Doctor
 from forgeworks.operations.home import Home
+from forgeworks.operations.installer import Installer
 from forgeworks.operations.model_services import ModelServices
+from forgeworks.operations.repositories import Repositories
+from forgeworks.operations.secrets import Secrets
+from forgeworks.operations.welcome import Welcome
 from forgeworks.sessions.agents import Turn
 from forgeworks.sessions.agents.coding_tools import CodingTools
 from forgeworks.sessions.agents.octopus import Octopus
@@ -61,6 +66,7 @@ from forgeworks.workbench.publishing.delivery import Delivery
 from forgeworks.workbench.publishing.proposal import ACTION, Proposer
 from forgeworks.workbench.publishing.publisher import Publisher
 from forgeworks.workbench.review import Review
+from forgeworks.workbench.staff import Staff
 from forgeworks.workbench.terminal import Terminal
 from forgeworks.workbench.updates import Updates
 from forgeworks.workspaces.github import GitHub
@@ -116,6 +122,7 @@ class _Agents:
             models.completions, self.dispatcher, transcripts, summariser, sources, checkouts, tokens
         )
 
+        self.installer = Installer(home, profiles)
         self.pool = pool = Pool(settings.max_agents, settings.agent_idle_seconds)
         self.subscriptions = Subscriptions(
             home.database, home.vault, models.rests, ground.sandbox, pool, profiles, settings.home
@@ -197,6 +204,13 @@ class Application:
         self.services = Services(
             settings=home.settings,
             people=home.people,
+            staff=Staff(home.people, sessions.steering, workbench.terminal, agents.subscriptions),
+            doctor=Doctor(home.settings, lambda: nullcontext(home)),
+            installer=agents.installer,
+            repositories=Repositories(home, ground.mirrors),
+            secrets=Secrets(home, models.administration, ground.github.connections, agents.subscriptions),
+            trials=models.trials,
+            welcome=Welcome(home, agents.chooser, ground.directory),
             logins=Logins(home.database, home.people),
             keys=home.keys,
             projects=home.projects,
@@ -243,6 +257,7 @@ class Application:
             stack.push_async_callback(self._models.local.aclose)
             for part in (
                 self._agents.skills.discovery,
+                self._agents.installer,
                 self._agents.pool,
                 ground.checkouts,
                 workbench.terminal,

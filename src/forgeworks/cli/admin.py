@@ -6,7 +6,7 @@ from pathlib import Path
 from forgeworks.core.errors import Invalid
 from forgeworks.core.settings import Settings
 from forgeworks.guards.access.roles import OPERATOR, Role
-from forgeworks.guards.audit import Change
+from forgeworks.operations import secrets
 from forgeworks.operations.home import open_home
 
 
@@ -53,8 +53,7 @@ async def grant(settings: Settings, arguments: Namespace) -> None:
 
 async def rotate_vault_key(settings: Settings, _arguments: Namespace) -> None:
     async with open_home(settings) as home:
-        count = await home.vault.rotate()
-        await home.audit.commit(Change(OPERATOR, "vault.rotate", "vault.key", {"secrets": count}))
+        count = await secrets.rotate_vault_key(home, OPERATOR)
     print(f"Secrets encrypted under the new key: {count}. Back up {home.vault.key_file} again.")
 
 

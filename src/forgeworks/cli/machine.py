@@ -5,14 +5,16 @@ from argparse import Namespace
 from forgeworks.core.errors import Invalid, Unavailable
 from forgeworks.core.settings import Settings
 from forgeworks.operations.doctor import Doctor
+from forgeworks.operations.home import open_home
+from forgeworks.operations.programs import Programs
 from forgeworks.sessions.agents.outside.custom import load_profiles
 from forgeworks.sessions.agents.outside.installation import Installation
 
 
 async def doctor(settings: Settings, _arguments: Namespace) -> None:
     failed = []
-    async for verdict, subject, detail in Doctor(settings).examine():
-        print(f"{verdict:5} {subject:12} {detail}", flush=True)
+    async for verdict, subject, detail, next_step in Doctor(settings, lambda: open_home(settings)).examine():
+        print(f"{verdict:5} {subject:12} {detail} {next_step}".rstrip(), flush=True)
         failed += [subject] * (verdict == "FAIL")
     if failed:
         raise Unavailable(f"Sessions cannot work until this is mended: {', '.join(failed)}.")
@@ -24,11 +26,10 @@ async def install_agents(settings: Settings, arguments: Namespace) -> None:
         raise Invalid(
             f"There is no agent to install named {min(unknown)}.", f"Choose from: {', '.join(profiles)}."
         )
-    installation = Installation(settings)
+    programs = Programs(settings, lambda step, _folder: print(step, flush=True))
     for name, profile in profiles.items():
         if profile.package and name in (arguments.names or profiles):
-            print(f"Installing {name} ({profile.package} {profile.version})", flush=True)
-            installation.install(profile)
+            await programs.install_agent(profile)
         elif name in arguments.names:
-            installation.check(profile)  # it says how the operator installs this one
+            Installation(settings).check(profile)  # it says how the operator installs this one
     print("Done. A running server sees them at once.")

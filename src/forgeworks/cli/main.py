@@ -45,7 +45,9 @@ def _parser() -> argparse.ArgumentParser:
     commands.add("doctor", "machine.doctor", "check this machine, and say how to mend what is missing")
 
     agents = commands.group("agents", "manage outside agents")
-    install = agents.add("install", "machine.install_agents", "install the pinned versions; needs Node.js 22")
+    install = agents.add(
+        "install", "machine.install_agents", "install the pinned versions, and Node.js if need be"
+    )
     install.add_argument("names", nargs="*", metavar="NAME", help="default: all of them")
 
     _add_models(commands.group("models", "manage models"))

@@ -16,6 +16,12 @@ from forgeworks.models.gateway import Gateway
 from forgeworks.models.local.service import LocalModel
 from forgeworks.models.routing import Router
 from forgeworks.models.spend.budget import Budget
+from forgeworks.models.trials import Trials
+from forgeworks.operations.doctor import Doctor
+from forgeworks.operations.installer import Installer
+from forgeworks.operations.repositories import Repositories
+from forgeworks.operations.secrets import Secrets
+from forgeworks.operations.welcome import Welcome
 from forgeworks.sessions.agents.subscriptions import Subscriptions
 from forgeworks.sessions.answers import Answers
 from forgeworks.sessions.choice import Chooser
@@ -34,6 +40,7 @@ from forgeworks.workbench.hosting import Hosting
 from forgeworks.workbench.preview import Previews
 from forgeworks.workbench.publishing.publisher import Publisher
 from forgeworks.workbench.review import Review
+from forgeworks.workbench.staff import Staff
 from forgeworks.workbench.terminal import Terminal
 from forgeworks.workbench.updates import Updates
 from forgeworks.workspaces.github.connections import Connections
@@ -43,7 +50,14 @@ from forgeworks.workspaces.github.connections import Connections
 class Services:
     settings: Settings
     people: People
+    staff: Staff
     logins: Logins
+    doctor: Doctor
+    installer: Installer
+    repositories: Repositories
+    secrets: Secrets
+    trials: Trials
+    welcome: Welcome
     projects: Projects
     options: ProjectOptions
     decisions: Decisions

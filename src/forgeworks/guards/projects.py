@@ -4,6 +4,7 @@ import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 import sqlalchemy as sa
 
@@ -29,6 +30,10 @@ class Project:
     name: str
     git_url: str | None
     role: Role
+
+    @property
+    def over_http(self) -> bool:
+        return Remote(self.git_url or "").over_http
 
 
 class Projects:
@@ -86,6 +91,19 @@ class Projects:
         await self._audit.commit(change, lambda transaction: self._keep(transaction, project.id, remote))
         return await self.get(actor, name, Role.ADMIN)
 
+    async def set_credential(self, actor: Person, name: str, secret: str | None) -> None:
+        """Another token or deploy key for the same address and user, or none."""
+        project = await self.get(actor, name, Role.ADMIN)
+        if not (secret and project.over_http):
+            await self.set_remote(actor, name, project.git_url or "", deploy_key=secret)
+            return
+        username = await self._database.scalar(sa.select(projects.c.git_username).filter_by(id=project.id))
+        address = (project.git_url or "").replace("://", f"://{quote(username or '', safe='')}@", 1)
+        await self.set_remote(actor, name, address, token=secret)
+
+    async def has_credential(self, project: Project) -> bool:
+        return bool(await self._vault.names(_secret_name(project.id)))
+
     async def get(self, person: Person, name: str, needed: Role) -> Project:
         query = _PROJECTS.where(_named(name.strip()), at_least(needed, role_in()))
         row = await self._database.first(query, viewer(person))
@@ -106,6 +124,8 @@ class Projects:
         """Give someone a role in a project, or take it away with None."""
         project = await self.get(actor, name, Role.ADMIN)
         member = await self._people.named(username)
+        if role and not member.is_active:
+            raise Conflict(_("{name} is deactivated.", name=member.username))
         key = {"user_id": member.id, "project_id": project.id}
 
         def replace(transaction: Transaction) -> None:
@@ -119,7 +139,9 @@ class Projects:
     async def members(self, actor: Person, name: str) -> list[tuple[str, Role]]:
         project = await self.get(actor, name, Role.ADMIN)
         query = sa.select(users.c.username, grants.c.role).join_from(grants, users)
-        rows = await self._database.all(query.where(grants.c.project_id == project.id).order_by(users.c.id))
+        rows = await self._database.all(
+            query.where(grants.c.project_id == project.id, users.c.is_active).order_by(users.c.id)
+        )
         return [(username, Role(role)) for username, role in rows]
 
     def _keep(self, transaction: Transaction, project_id: int, remote: Remote) -> None:

@@ -48,6 +48,11 @@ class Vault:
         query = sa.select(secrets.c.name).where(secrets.c.name.startswith(prefix, autoescape=True))
         return [name for (name,) in await self._database.all(query)]
 
+    async def dates(self) -> dict[str, float]:
+        """When each secret was last given."""
+        rows = await self._database.all(sa.select(secrets.c.name, secrets.c.updated_at))
+        return {row.name: row.updated_at for row in rows}
+
     async def check(self) -> list[str]:
         """Teach the redactor every secret, and name those that the key does not open."""
         keys, unreadable = self._keys(), []
@@ -70,7 +75,8 @@ class Vault:
             with locked(self._key_lock):
                 self._save([newest, *keys])
             for name, secret in opened.items():
-                self.put_in(transaction, name, secret)
+                sealed = Fernet(newest).encrypt(secret.encode())
+                transaction.execute(secrets.update().filter_by(name=name), {"sealed": sealed})
             return len(opened)
 
         count = await self._database.write(reseal)

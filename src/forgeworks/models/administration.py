@@ -98,17 +98,14 @@ class ModelAdministration:
         """Replaces the key too, so that an old one is never sent to a new address."""
         require_admin(actor)
         name = name.strip().lower()
-        if not PROVIDER_NAME.fullmatch(name):
-            raise Invalid(_("A provider's name has up to 40 letters, digits, - and _."))
-        if name == LOCAL:
-            raise Invalid(_("The name `local` is kept for the local model."), _("Choose another name."))
-        vendor = VENDORS.get(name)
-        setting = ProviderSetting(
-            base_url=checked_url(base_url or (vendor.base_url if vendor else ""), "base_url"),
-            formats=formats or (None if vendor else ["chat"]),
-            paid=(vendor is None or vendor.paid) if paid is None else paid,
-            revision=time.time(),
-        )
+        await self.store_provider(actor, name, checked_provider(name, base_url, formats, paid), key)
+
+    async def replace_key(self, actor: Person, name: str, key: str) -> None:
+        setting = (await self._stored.get()).providers[name]
+        await self.store_provider(actor, name, setting.model_copy(update={"revision": time.time()}), key)
+
+    async def store_provider(self, actor: Person, name: str, setting: ProviderSetting, key: str) -> None:
+        require_admin(actor)
         key = checked_key(key, "key")
         details = {"base_url": bare_address(setting.base_url), "paid": setting.paid, "has_key": bool(key)}
         change = Change(actor, "provider.set", name, details)
@@ -123,14 +120,10 @@ class ModelAdministration:
 
     async def set_chain(self, actor: Person, name: ChainName, chain: Chain) -> None:
         require_admin(actor)
-        providers = (await self._router.current()).providers
+        routing = await self._router.current()
         links = [parse_link(link) for link in chain.links]
         for provider, _model in links:
-            if provider not in providers:
-                raise Invalid(
-                    _("The provider {provider} is not set up.", provider=provider),
-                    _("Add it first, or choose one of: {names}.", names=", ".join(providers)),
-                )
+            routing.provider(provider)
         chain = chain.model_copy(update={"links": [":".join(link) for link in links]})
         change = Change(actor, "chain.set", name, chain.model_dump())
         await self._change(change, lambda stored: stored.chains.update({name: chain}))
@@ -160,3 +153,19 @@ class ModelAdministration:
             self._rests.end_in(transaction, f"{change.subject}:")
 
         await self._audit.commit(change, store)
+
+
+def checked_provider(
+    name: str, base_url: str | None, formats: list[Format] | None, paid: bool | None
+) -> ProviderSetting:
+    if not PROVIDER_NAME.fullmatch(name):
+        raise Invalid(_("A provider's name has up to 40 letters, digits, - and _."))
+    if name == LOCAL:
+        raise Invalid(_("The name `local` is kept for the local model."), _("Choose another name."))
+    vendor = VENDORS.get(name)
+    return ProviderSetting(
+        base_url=checked_url(base_url or (vendor.base_url if vendor else ""), "base_url"),
+        formats=formats or (None if vendor else ["chat"]),
+        paid=(vendor is None or vendor.paid) if paid is None else paid,
+        revision=time.time(),
+    )

@@ -111,8 +111,8 @@ BY_STATUS: dict[int, type[ModelFailure]] = {
     429: RateLimited,
 }
 NEXT_STEPS: dict[type[ModelFailure], str] = {
-    BadKey: _("Check the provider's key on the server."),
-    Rejected: _("Check the model's name and the provider's address on the server."),
+    BadKey: _("An administrator can replace the provider's key in Settings, under Models."),
+    Rejected: _("Check the model's name and the provider's address in Settings, under Models."),
     ContextOverflow: _("Send a shorter message, or lower FORGEWORKS_CONTEXT_TOKENS to what the model holds."),
     RateLimited: _("Wait a little and send the message again, or add a second model to the chain."),
     QuotaExhausted: _("Wait for the quota to reset, or add another model to the chain."),

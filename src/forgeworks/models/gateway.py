@@ -74,7 +74,7 @@ class Gateway:
         while links:
             link, answered = links.pop(0), False
             try:
-                async with aclosing(self._ask(link, call)) as frames:
+                async with aclosing(self.ask(link, call)) as frames:
                     async for frame in frames:
                         answered = True
                         yield frame
@@ -90,7 +90,8 @@ class Gateway:
                 failures.append(failure)
         raise next((failure for failure in failures if isinstance(failure, ContextOverflow)), failures[0])
 
-    async def _ask(self, link: Link, call: Call) -> AsyncGenerator[Frame]:
+    async def ask(self, link: Link, call: Call) -> AsyncGenerator[Frame]:
+        """One link, under the caps, whether or not it rests."""
         wire = link.provider.wire_for(call.wire) or call.wire
         translated = wire.name != call.wire.name
         with well_formed():

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from forgeworks.core.errors import Invalid
 from forgeworks.core.translations import _
-from forgeworks.models.configuration import LOCAL, LocalSetting
+from forgeworks.models.configuration import LOCAL, LocalSetting, ProviderSetting
 from forgeworks.models.wires import Wire
 from forgeworks.models.wires.chat import CHAT, ChatCompletions
 from forgeworks.models.wires.gemini import GEMINI, GeminiChat
@@ -80,6 +80,11 @@ def providers_in(environment: Mapping[str, str]) -> dict[str, Provider]:
                 name, checked_url(base_url or vendor.base_url, url_name), vendor.wires, vendor.paid, key
             )
     return found
+
+
+def stored_provider(name: str, setting: ProviderSetting, key: str) -> Provider:
+    wires = tuple(WIRES[each] for each in setting.formats) if setting.formats else VENDORS[name].wires
+    return Provider(name, setting.base_url, wires, setting.paid, key)
 
 
 def local_provider(model: LocalSetting) -> Provider:

@@ -13,12 +13,12 @@ from forgeworks.models.configuration import CHAIN_NAMES, LOCAL, Chain, ChainName
 from forgeworks.models.failures import NoModel, Rejected
 from forgeworks.models.providers import (
     VENDORS,
-    WIRES,
     Link,
     Provider,
     local_provider,
     parse_link,
     providers_in,
+    stored_provider,
 )
 from forgeworks.models.wires import Wire
 from forgeworks.models.wires.chat import CHAT
@@ -50,6 +50,14 @@ class Routing:
             placed = [local.link if link.startswith(f"{LOCAL}:") else link for link in links]
             links = list(dict.fromkeys(placed + last))
         return own.model_copy(update={"links": links})
+
+    def provider(self, name: str) -> Provider:
+        if name not in self.providers:
+            raise Invalid(
+                _("The provider {provider} is not set up.", provider=name),
+                _("Add it first, or choose one of: {names}.", names=", ".join(self.providers)),
+            )
+        return self.providers[name]
 
     def links(self, name: ChainName) -> list[Link]:
         named = map(parse_link, self.chain(name).links)
@@ -96,9 +104,9 @@ class Routing:
             return NoModel(
                 _("No model is configured."),
                 _(
-                    "On the server, set FORGEWORKS_MODEL=anthropic:MODEL and ANTHROPIC_API_KEY, or "
-                    "FORGEWORKS_MODEL=openai:MODEL and OPENAI_API_KEY (add OPENAI_BASE_URL for any "
-                    "compatible server), then restart it. Or, with no key at all, run: forgeworks models local"
+                    "An administrator connects one in Settings, under Models. Or start the server with "
+                    "FORGEWORKS_MODEL=openai:MODEL and OPENAI_API_KEY, or the like for another vendor. "
+                    "Or, with no key at all, run: forgeworks models local"
                 ),
             )
         provider = unset[0] if wire is CHAT else wire.maker
@@ -110,7 +118,8 @@ class Routing:
         return NoModel(
             _("No {provider} model is configured.", provider=provider),
             _(
-                "On the server, set {variable} and put {provider}:MODEL in FORGEWORKS_MODEL, then restart it.",
+                "An administrator connects one in Settings, under Models. Or start the server with {variable}, "
+                "and {provider}:MODEL in FORGEWORKS_MODEL.",
                 variable=f"{provider.upper()}_API_KEY",
                 provider=provider,
             ),
@@ -153,8 +162,7 @@ class Router:
                 key = await self._vault.reveal(key_name(name)) or ""
             except Unavailable:
                 continue  # as good as unset; `forgeworks doctor` names it, and the others go on working
-            wires = tuple(WIRES[each] for each in setting.formats) if setting.formats else VENDORS[name].wires
-            providers[name] = Provider(name, setting.base_url, wires, setting.paid, key)
+            providers[name] = stored_provider(name, setting, key)
         return providers
 
 

@@ -13,6 +13,7 @@ from forgeworks.models.routing import Router
 from forgeworks.models.spend.budget import Budget
 from forgeworks.models.spend.ledger import Ledger
 from forgeworks.models.transport import Transport
+from forgeworks.models.trials import Trials
 from forgeworks.operations.home import Home
 
 
@@ -29,3 +30,4 @@ class ModelServices:
         self.local = LocalModel(settings, stored, home.redactor, home.audit)
         self.gateway = Gateway(transport, self.local, self.rests, self.ledger, self.budget)
         self.completions = Completions(self.gateway, self.router)
+        self.trials = Trials(self.router, self.gateway, self.administration)

@@ -117,7 +117,7 @@ class Checkouts:
         except OSError as error:
             problem: Problem = WorkspaceUnavailable(
                 _("The checkout could not be made: {complaint}", complaint=f"{error.strerror}."),
-                _("Run forgeworks doctor on the server. The next message tries again."),
+                _("An administrator can see why in Settings, under Health. The next message tries again."),
             )
         except Problem as failure:
             problem = failure

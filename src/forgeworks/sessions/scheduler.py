@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from forgeworks.core.events.log import EventLog, Superseded
 from forgeworks.core.jobs import Jobs
 from forgeworks.core.tasks import Background
-from forgeworks.sessions.directory import Directory
+from forgeworks.sessions.directory import Directory, Session
 from forgeworks.sessions.turns import TurnTaker
 
 SWEEP_SECONDS = 30
@@ -56,6 +56,9 @@ class Scheduler:
                 seat.stop.set_result(None)
             await seat.vacated.wait()
 
+    async def running(self) -> list[Session]:
+        return await self._directory.owned_by(self._worker, "running")
+
     async def _start_next(self, session_id: str) -> None:
         if session_id in self._seats:
             return  # whoever sits there looks at the queue on leaving
@@ -86,7 +89,7 @@ class Scheduler:
 
     async def _sweep(self, stalled_for: float) -> None:
         """Pick up sessions that have work and nobody doing it. The new epoch shuts out whoever was."""
-        for session in await self._directory.owned_by(self._worker, "running"):
+        for session in await self.running():
             if session.id not in self._seats and session.updated_at <= time.time() - stalled_for:
                 with self._seat(session.id):
                     await self._log.claim(session.id, self._worker)

@@ -1,9 +1,11 @@
 """What a person does to the course of a session: cancel, pause, resume, finish, change its agent or phase."""
 
+import asyncio
+
 from forgeworks.core.errors import Conflict, Problem
 from forgeworks.core.events.log import EventLog
 from forgeworks.core.translations import _
-from forgeworks.guards.access.roles import Person, Role
+from forgeworks.guards.access.roles import Person, Role, require_admin
 from forgeworks.sessions import events
 from forgeworks.sessions.agents.roster import Roster
 from forgeworks.sessions.checkouts import Checkouts
@@ -37,9 +39,14 @@ class Steering:
         session = await self._directory.get(person, session_id, Role.DEVELOPER)
         if not (session.standing.state == "running" or session.standing.turn_open):
             raise Conflict(_("Nothing is running in this session."))
-        await self._log.append(session.stream, events.CancelRequested(author=person.username))
-        await self._scheduler.stop(session.id)
-        await self._taker.end_dormant(session.id)
+        await self._cancel(person, session)
+
+    async def cancel_turns_of(self, person: Person, actor: Person) -> None:
+        """In every session, free chats included, so it takes one of the server's administrators."""
+        require_admin(actor)
+        running = await self._scheduler.running()
+        theirs = [each for each in running if (await self._taker.person_behind(each)).id == person.id]
+        await asyncio.gather(*(self._cancel(actor, session) for session in theirs))
 
     async def pause(self, person: Person, session_id: str) -> None:
         """Stop the agent where it is. Its turn stays open, and messages queue, until `resume`."""
@@ -86,6 +93,11 @@ class Steering:
         """None goes back to inferring it."""
         session = await self._unfinished(person, session_id)
         await self._log.append(session.stream, events.PhaseSet(author=person.username, phase=phase))
+
+    async def _cancel(self, person: Person, session: Session) -> None:
+        await self._log.append(session.stream, events.CancelRequested(author=person.username))
+        await self._scheduler.stop(session.id)
+        await self._taker.end_dormant(session.id)
 
     async def _unfinished(self, person: Person, session_id: str) -> Session:
         return require_unfinished(await self._directory.get(person, session_id, Role.DEVELOPER))

@@ -31,7 +31,9 @@ class Topics:
         if repository is None:
             raise Conflict(
                 _("Pull requests, issues and CI need a project whose repository is on GitHub."),
-                _("For GitHub Enterprise, set FORGEWORKS_GITHUB_URL on the server."),
+                _(
+                    "For GitHub Enterprise, give its address in Settings, under GitHub, or in FORGEWORKS_GITHUB_URL."
+                ),
             )
         return repository
 

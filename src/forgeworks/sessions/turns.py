@@ -10,6 +10,7 @@ from forgeworks.core.events.event import Event
 from forgeworks.core.events.log import EventLog, Superseded
 from forgeworks.core.translations import _
 from forgeworks.guards.access.people import People
+from forgeworks.guards.access.roles import Person
 from forgeworks.models.spend.budget import Budget
 from forgeworks.sessions import events
 from forgeworks.sessions.agents import Turn
@@ -82,6 +83,10 @@ class TurnTaker:
             work.cancel()
             await asyncio.wait([work])
         await recorder.record(*await self._ending(turn, recorder, work))
+
+    async def person_behind(self, session: Session) -> Person:
+        """For whom a running session's open turn, or its next, is taken."""
+        return (await self._next_turn(session)).person
 
     async def end_dormant(self, session_id: str) -> None:
         """End a cancelled turn that nobody is taking, because its session is paused or finished."""

@@ -44,6 +44,7 @@ class CommandResult(BaseModel):
 class Running:
     call: str
     seq: int
+    person_id: int
     task: asyncio.Task[CommandResult | Problem]
 
     async def result(self) -> CommandResult:
@@ -77,7 +78,10 @@ class Terminal:
             session.stream, CommandStarted(call=call, author=person.username, command=command)
         )
         running = Running(
-            call, entry.seq, self._background.start(self._run(person, session, workspace, call, argv, stop))
+            call,
+            entry.seq,
+            person.id,
+            self._background.start(self._run(person, session, workspace, call, argv, stop)),
         )
         self._stops[session.id, call] = stop, running
         running.task.add_done_callback(lambda _task: self._stops.pop((session.id, call)))
@@ -87,10 +91,11 @@ class Terminal:
         session = await self._directory.get(person, session_id, Role.DEVELOPER)
         if (session.id, call) not in self._stops:
             raise Conflict(_("That command is not running."))
-        stop, running = self._stops[session.id, call]
-        if not stop.done():
-            stop.set_result(None)
-        await asyncio.wait([running.task])
+        await _stopped(*self._stops[session.id, call])
+
+    async def stop_commands_of(self, person: Person) -> None:
+        theirs = [(stop, running) for stop, running in self._stops.values() if running.person_id == person.id]
+        await asyncio.gather(*(_stopped(*each) for each in theirs))
 
     async def report_interrupted(self, worker: str) -> None:
         """Close, without running them again, the commands that were running when the server stopped."""
@@ -148,6 +153,12 @@ class Terminal:
         )
         await self._log.append(session.stream, *before, finished)
         return CommandResult(exit_code=ran.exit_code, stdout=stdout, stderr=stderr, stopped_by=ran.stopped_by)
+
+
+async def _stopped(stop: asyncio.Future[None], running: Running) -> None:
+    if not stop.done():
+        stop.set_result(None)
+    await asyncio.wait([running.task])
 
 
 class _LiveOutput:

@@ -1,5 +1,6 @@
 """Find the operator's code-server, and show it to a sandbox."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from forgeworks.core.errors import Unavailable
@@ -22,12 +23,16 @@ class CodeServer(NamedTuple):
     mount: Mount
 
 
+def code_server_folder(settings: Settings) -> Path:
+    return settings.code_server_dir or settings.home / "code-server"
+
+
 def find_code_server(settings: Settings) -> CodeServer:
-    folder = settings.code_server_dir or settings.home / "code-server"
+    folder = code_server_folder(settings)
     for layout in (CONDA, MAKERS_RELEASE):
         if all((folder / part).is_file() for part in layout):
             return CodeServer([f"{INSIDE}/{part}" for part in layout], Mount(folder.resolve(), INSIDE))
     raise EditorNotInstalled(
         _("The editor, code-server, is not installed."),
-        _("On the server, run `forgeworks doctor` to see how to install it."),
+        _("An administrator installs it in Settings, under Agents; `forgeworks doctor` shows other ways."),
     )

@@ -83,7 +83,7 @@ class HostGit:
                 _("The repository could not be fetched: {complaint}", complaint=outcome.complaint),
                 _(
                     "Check its address, and give a token or a deploy key if it is private "
-                    "(forgeworks admin set-remote). The next message tries again."
+                    "(in Settings, under Projects, or with forgeworks admin set-remote). The next message tries again."
                 ),
             )
         return outcome.stdout.decode(errors="replace")

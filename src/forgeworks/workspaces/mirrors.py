@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from forgeworks.core.processes import Completed
 from forgeworks.guards.projects import Projects
 from forgeworks.guards.remotes import Remote
 from forgeworks.workspaces.github import GitHub
@@ -79,6 +80,14 @@ class Mirrors:
             for announce in self.when_fetched:
                 announce(project_id, mirror)
             yield mirror
+
+    async def knock(self, configured: Remote) -> Completed:
+        """Ask a remote for its HEAD, and fetch nothing."""
+        remote = await self._github.for_git(configured)
+        git = HostGit(self._home / "mirrors" / "none.git", self._home / "known_hosts")
+        return await git.attempt(
+            "ls-remote", *source_options(remote), "--", remote.url, "HEAD", remote=remote
+        )
 
     async def forget(self, project_id: int, session_id: str) -> None:
         """Drop what a session proposed for publishing: every later checkout would get a copy."""

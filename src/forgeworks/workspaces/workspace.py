@@ -71,7 +71,7 @@ class Workspace:
         if outcome.exit_code != 0:
             raise WorkspaceUnavailable(
                 _("The checkout could not be made: {complaint}", complaint=outcome.complaint),
-                _("Run forgeworks doctor on the server. The next message tries again."),
+                _("An administrator can see why in Settings, under Health. The next message tries again."),
             )
         return outcome.stdout.decode().strip()
 

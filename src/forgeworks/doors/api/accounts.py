@@ -7,6 +7,7 @@ from forgeworks.core.paging import Page, slice_of
 from forgeworks.doors.api.shapes import Body, Limit, Line
 from forgeworks.doors.gate import Visit, address_of, is_https, login_cookie, login_only, public, services_of
 from forgeworks.guards.access.logins import LIFETIME_SECONDS
+from forgeworks.guards.access.people import AccountChange, Signature
 
 router = APIRouter()
 
@@ -43,6 +44,7 @@ class PersonView(BaseModel):
     full_name: str
     email: str
     is_admin: bool
+    is_active: bool
 
 
 @router.post("/api/login")
@@ -76,6 +78,13 @@ async def who_am_i(visit: Visit) -> PersonView:
     return PersonView.model_validate(visit.person)
 
 
+@router.patch("/api/v1/me/signature")
+@login_only
+async def change_signature(visit: Visit, body: Signature) -> PersonView:
+    """Change the name and the e-mail address that sign your commits."""
+    return PersonView.model_validate(await visit.services.people.sign_as(visit.person, body))
+
+
 @router.post("/api/v1/me/password", status_code=204)
 @login_only
 async def change_password(visit: Visit, body: PasswordChange, request: Request) -> None:
@@ -105,3 +114,10 @@ async def create_person(visit: Visit, body: NewPerson) -> Password:
 async def reset_password(visit: Visit, username: str) -> Password:
     """Give someone a new password, and end all of their logins. For the server's administrators."""
     return Password(password=await visit.services.people.reset_password(visit.person, username))
+
+
+@router.patch("/api/v1/users/{username}")
+@login_only
+async def change_person(visit: Visit, username: str, body: AccountChange) -> PersonView:
+    """Change the fields that are given. `active: false` ends their logins, keys and running work."""
+    return PersonView.model_validate(await visit.services.staff.change(visit.person, username, body))

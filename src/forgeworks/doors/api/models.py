@@ -20,10 +20,37 @@ class NewProvider(Body):
     paid: bool | None = None
 
 
+class NewModel(Body):
+    provider: Line
+    model: Line
+    key: str = ""
+    base_url: Line | None = None
+    formats: list[Format] | None = None
+
+
+class OneLink(Body):
+    link: Line
+
+
 @router.get("/models")
 async def show_models(visit: Visit) -> Overview:
     """Providers, chains, prices, and the models at rest. For the server's administrators."""
     return await visit.services.models.overview(visit.person)
+
+
+@router.post("/models/connect")
+async def connect_model(visit: Visit, body: NewModel) -> OneLink:
+    """Call a model once. If it answers, store its provider and put it first in the default chain."""
+    link = await visit.services.trials.connect(
+        visit.person, body.provider, body.model, key=body.key, base_url=body.base_url, formats=body.formats
+    )
+    return OneLink(link=link)
+
+
+@router.post("/models/trial", status_code=204)
+async def try_model(visit: Visit, body: OneLink) -> None:
+    """Call provider:model once, and say what to mend if it does not answer."""
+    await visit.services.trials.try_out(visit.person, body.link)
 
 
 @router.put("/models/providers/{name}", status_code=204)

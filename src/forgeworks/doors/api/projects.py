@@ -1,7 +1,7 @@
 """Projects and the roles in them."""
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from forgeworks.core.paging import Page, slice_of
 from forgeworks.doors.api.shapes import Body, Limit, Line
@@ -16,6 +16,7 @@ router = APIRouter(prefix="/api/v1/projects")
 class Credentials(Body):
     token: str | None = None
     deploy_key: str | None = None
+    check: bool = Field(default=False, description="Store nothing unless the repository answers")
 
 
 class NewProject(Credentials):
@@ -61,6 +62,8 @@ async def list_projects(visit: Visit, limit: Limit = 500, cursor: str | None = N
 @needs(Scope.PROJECTS)
 async def add_project(visit: Visit, body: NewProject) -> ProjectView:
     """Add a project, with or without a repository. For the server's administrators."""
+    if body.check and body.git_url:
+        await visit.services.repositories.check(visit.person, body.git_url, body.token, body.deploy_key)
     project = await visit.services.projects.add(
         visit.person, body.name, body.git_url, token=body.token, deploy_key=body.deploy_key
     )
@@ -70,10 +73,18 @@ async def add_project(visit: Visit, body: NewProject) -> ProjectView:
 @router.put("/{name:path}/remote")
 async def set_remote(visit: Visit, name: str, body: NewRemote) -> ProjectView:
     """Replace a project's address and its credential together. For the server's administrators."""
+    if body.check:
+        await visit.services.repositories.check(visit.person, body.git_url, body.token, body.deploy_key)
     project = await visit.services.projects.set_remote(
         visit.person, name, body.git_url, token=body.token, deploy_key=body.deploy_key
     )
     return ProjectView.model_validate(project)
+
+
+@router.post("/{name:path}/check", status_code=204)
+async def check_remote(visit: Visit, name: str) -> None:
+    """Ask the repository whether it answers to the stored credential. For the project's administrators."""
+    await visit.services.repositories.check_project(visit.person, name)
 
 
 @router.get("/{name:path}/options")

@@ -16,11 +16,12 @@ from forgeworks.doors.api import (
     sessions,
     steering,
     terminal,
+    upkeep,
     workbench,
 )
 
 # The busiest first: a request is matched against each route in turn.
 _BUSY = (gateway, conversation, sessions, workbench, terminal)
 _WORK = (steering, decisions, checkpoints, publishing)
-_OTHERS = (editor, agents, models, local_model, projects, github, keys, accounts, server)
+_OTHERS = (editor, agents, models, local_model, projects, github, keys, accounts, upkeep, server)
 API_ROUTERS = [module.router for module in (*_BUSY, *_WORK, *_OTHERS)]

@@ -27,7 +27,7 @@ _IN_FORCE = sa.and_(
 _HOLDERS = (
     sa.select(*PERSON_COLUMNS, api_keys.c.id.label("key_id"), api_keys.c.scopes)
     .join_from(api_keys, users)
-    .where(_IN_FORCE)
+    .where(_IN_FORCE, users.c.is_active)
 )
 _BY_SECRET = _HOLDERS.where(api_keys.c.secret_hash == sa.bindparam("key"))
 _BY_ID = _HOLDERS.where(api_keys.c.id == sa.bindparam("key"))

@@ -20,6 +20,7 @@ _HOLDER = (
     sa.select(*PERSON_COLUMNS)
     .join_from(logins, users)
     .where(logins.c.token_hash == sa.bindparam("token_hash"), logins.c.expires_at > sa.bindparam("now"))
+    .where(users.c.is_active)
 )
 
 
@@ -37,9 +38,9 @@ class Logins:
         token = "fwx_" + secrets.token_urlsafe(32)
 
         def open_login(transaction: Transaction) -> None:
-            # A reset may have landed while the old password was being checked.
-            current = sa.select(users.c.password_hash).where(users.c.id == account.id).with_for_update()
-            if transaction.execute(current).scalar() != account.password_hash:
+            # Read here, since a reset or a deactivation may have landed while the password was being checked.
+            current = sa.select(users.c.password_hash).filter_by(id=account.id, is_active=True)
+            if transaction.execute(current.with_for_update()).scalar() != account.password_hash:
                 raise wrong
             now = time.time()
             login = {

@@ -18,16 +18,32 @@ class Person:
     full_name: str
     email: str
     is_admin: bool
+    is_active: bool = True
     language: Language = "en"
     # Set when they act through an API key.
     key_id: str | None = None
     scopes: frozenset[Scope] | None = None
 
 
-PERSON_COLUMNS = (users.c.id, users.c.username, users.c.full_name, users.c.email, users.c.is_admin)
+PERSON_COLUMNS = (
+    users.c.id,
+    users.c.username,
+    users.c.full_name,
+    users.c.email,
+    users.c.is_admin,
+    users.c.is_active,
+)
 
 # Whoever can run `forgeworks admin` already holds the database.
 OPERATOR = Person(id=0, username="operator", full_name="Operator", email="", is_admin=True)
+
+# A `Person` is as old as the work that holds it, so a query asks what they have lost since.
+_VIEWER = users.alias("viewer")
+_IS_VIEWER = _VIEWER.c.id == sa.bindparam("viewer_id")
+_HAS_LEFT = sa.exists().where(_IS_VIEWER, ~_VIEWER.c.is_active)
+_ADMINISTERS = sa.bindparam("viewer_is_admin", type_=sa.Boolean) & ~sa.exists().where(
+    _IS_VIEWER, ~_VIEWER.c.is_admin
+)
 
 
 class Role(StrEnum):
@@ -66,15 +82,14 @@ def role_in(project_id: sa.ColumnElement[int] = projects.c.id) -> sa.ColumnEleme
     granted = sa.select(grants.c.role).where(
         grants.c.user_id == sa.bindparam("viewer_id"), grants.c.project_id == project_id
     )
-    is_admin = sa.bindparam("viewer_is_admin", type_=sa.Boolean)
-    return sa.case((is_admin, Role.ADMIN.value), else_=granted.scalar_subquery())
+    return sa.case((_HAS_LEFT, sa.null()), (_ADMINISTERS, Role.ADMIN.value), else_=granted.scalar_subquery())
 
 
 def role_over(project_id: sa.ColumnElement[int], owner_id: sa.ColumnElement[int]) -> sa.ColumnElement[str]:
     """The viewer's role over something that is in a project or, with no project, private to its owner."""
     return sa.case(
         (project_id.is_not(None), role_in(project_id)),
-        (owner_id == sa.bindparam("viewer_id"), Role.ADMIN.value),
+        ((owner_id == sa.bindparam("viewer_id")) & ~_HAS_LEFT, Role.ADMIN.value),
     )
 
 

@@ -10,6 +10,7 @@ users = sa.Table(
     sa.Column("full_name", Text, nullable=False),
     sa.Column("email", Text, nullable=False),
     sa.Column("is_admin", sa.Boolean, nullable=False),
+    sa.Column("is_active", sa.Boolean, nullable=False, server_default=sa.true()),
     sa.Column("password_hash", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
 )

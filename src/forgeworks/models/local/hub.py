@@ -8,9 +8,9 @@ import httpx2
 import huggingface_hub
 from huggingface_hub.errors import HfHubHTTPError
 
+from forgeworks.core.children import fetch_with
 from forgeworks.core.errors import Invalid, Problem, Unavailable
 from forgeworks.core.translations import _
-from forgeworks.models.local.children import fetch_with
 from forgeworks.models.local.sources import Repository
 
 LOOKUP_SECONDS = 15

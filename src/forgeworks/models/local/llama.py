@@ -10,13 +10,13 @@ from typing import Self
 
 import httpx2
 
+from forgeworks.core import children
 from forgeworks.core.files import opened_folder
 from forgeworks.core.processes import Process
 from forgeworks.core.settings import Settings
 from forgeworks.core.translations import _
 from forgeworks.models.configuration import LlamaModel
 from forgeworks.models.failures import ModelFailure
-from forgeworks.models.local import children
 
 # As variables and not as options, so that an older build ignores them and the operator can overrule them.
 TUNING = {
@@ -98,8 +98,8 @@ class LlamaServer:
         return DidNotStart(
             _("llama-server ended with code {code} before it was ready. Its log: {log}", code=code, log=log),
             _(
-                "Check that the model fits in memory and that llama.cpp is recent enough for it, then run "
-                "`forgeworks models local` again."
+                "Check that the model fits in memory and that llama.cpp is recent enough for it, then set it "
+                "up again."
             ),
         )
 

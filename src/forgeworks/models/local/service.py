@@ -4,7 +4,7 @@ import logging
 from collections.abc import AsyncGenerator
 from contextlib import ExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import BaseModel
 
@@ -14,7 +14,7 @@ from forgeworks.core.files import locked
 from forgeworks.core.redaction import Redactor
 from forgeworks.core.settings import Settings
 from forgeworks.core.tasks import Background
-from forgeworks.core.translations import _, translate
+from forgeworks.core.translations import Language, _, translate
 from forgeworks.guards.access.roles import Person, require_admin
 from forgeworks.guards.audit import Audit
 from forgeworks.models.configuration import ModelConfiguration
@@ -40,6 +40,10 @@ class Progress(BaseModel):
 class Failure(BaseModel):
     cause: str
     next_step: str
+
+    @classmethod
+    def of(cls, problem: Problem, language: Language) -> Self:
+        return cls(cause=translate(problem.cause, language), next_step=translate(problem.next_step, language))
 
 
 class Installed(BaseModel):
@@ -74,7 +78,8 @@ class LocalModel:
 
     async def status(self, actor: Person) -> LocalStatus:
         require_admin(actor)
-        progress, failure = self._progress_for(actor), self._failure_for(actor)
+        progress = self._progress_for(actor)
+        failure = Failure.of(self._failure, actor.language) if self._failure else None
         model = await self._installed()
         state: Literal["absent", "ready"] = "ready" if model else "absent"
         return LocalStatus(
@@ -164,9 +169,3 @@ class LocalModel:
             return None
         step, done, total = self._set_up.progress
         return Progress(step=translate(step, actor.language), done_bytes=done, total_bytes=total)
-
-    def _failure_for(self, actor: Person) -> Failure | None:
-        if self._failure is None:
-            return None
-        cause, next_step = self._failure.cause, self._failure.next_step
-        return Failure(cause=translate(cause, actor.language), next_step=translate(next_step, actor.language))

@@ -4,12 +4,12 @@ import asyncio
 import hashlib
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
+from forgeworks.core.children import from_conda_forge
 from forgeworks.core.errors import Unavailable
+from forgeworks.core.files import bytes_in
 from forgeworks.core.translations import _
-from forgeworks.models.local.children import fetch_with
 from forgeworks.models.local.hub import Offer, download
 
 GB = 10**9
@@ -51,11 +51,7 @@ class Storage:
             )
 
     async def install_program(self) -> Path:
-        options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
-        outcome = await fetch_with(
-            ["micromamba", "create", *options, "--prefix", str(self._engine), ENGINE_PACKAGE],
-            "(MAMBA|CONDA).*",
-        )
+        outcome = await from_conda_forge(ENGINE_PACKAGE, self._engine)
         if outcome.exit_code != 0:
             fault = " ".join(outcome.complaint.split()).rstrip(".")
             raise Unavailable(
@@ -94,10 +90,5 @@ class Storage:
 
 async def _report_growth(folder: Path, total: int, report: Report) -> None:
     while True:
-        with suppress(FileNotFoundError):  # a finished file is renamed
-            report(_("Downloading the model"), min(_bytes_in(folder), total), total)
+        report(_("Downloading the model"), min(bytes_in(folder), total), total)
         await asyncio.sleep(0.2)
-
-
-def _bytes_in(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())

@@ -40,13 +40,20 @@ class Account(BaseModel):
     name: str
     spent_usd: float
     cap_usd: float | None
+    tripped: bool  # the cap is spent, or has refused a call and not been raised since
+
+
+class KeyAccount(Account):
+    id: str
+    owner: str
 
 
 class MonthlySpend(BaseModel):
     month: str
     overall: Account
+    ceiling_usd: float | None
     projects: list[Account]
-    keys: list[Account]
+    keys: list[KeyAccount]
     mine: Totals
     models: dict[str, Totals]  # everyone's calls for an administrator, and one's own for others
 
@@ -93,14 +100,12 @@ class Budget:
     async def of_month(self, person: Person, month: str | None) -> MonthlySpend:
         month = month or this_month()
         caps = self.caps(await self._stored.get())
-        rows = await self._database.all(
-            sa.select(balances.c.account, balances.c.spent).filter_by(month=month)
-        )
-        spent = {row.account: row.spent for row in rows}
+        rows = {
+            row.account: row for row in await self._database.all(sa.select(balances).filter_by(month=month))
+        }
 
         def account(key: str, name: str) -> Account:
-            cap = float(caps[key]) if key in caps else None
-            return Account(name=name, spent_usd=spent.get(key, 0) / MICROS, cap_usd=cap)
+            return _account(name, rows.get(key), caps.get(key))
 
         in_month = sa.select(*_SUMS).where(model_calls.c.month == month)
         own = in_month.where(model_calls.c.user_id == person.id)
@@ -112,10 +117,14 @@ class Budget:
         return MonthlySpend(
             month=month,
             overall=account(OVERALL, OVERALL),
+            ceiling_usd=None if self._ceiling is None else float(self._ceiling),
             projects=[
                 account(f"project:{each.id}", each.name) for each in await self._projects.visible_to(person)
             ],
-            keys=[account(f"key:{each.id}", each.name) for each in await self._keys.visible_to(person)],
+            keys=[
+                KeyAccount(**dict(account(f"key:{each.id}", each.name)), id=each.id, owner=each.owner)
+                for each in await self._keys.visible_to(person)
+            ],
             mine=_totals((await self._database.all(own))[0]),
             models={row.model: _totals(row) for row in await self._database.all(by_model)},
         )
@@ -156,6 +165,16 @@ class Budget:
             Change(actor, action, subject, details, project_id),
             lambda transaction: self._stored.change_in(transaction, edit),
         )
+
+
+def _account(name: str, balance: Row | None, cap: Decimal | None) -> Account:
+    spent, refused_under = (balance.spent, balance.refused_under or 0) if balance else (0, 0)
+    return Account(
+        name=name,
+        spent_usd=spent / MICROS,
+        cap_usd=None if cap is None else float(cap),
+        tripped=cap is not None and int(cap * MICROS) <= max(spent, refused_under),
+    )
 
 
 def _totals(row: Row) -> Totals:

@@ -25,7 +25,8 @@ LONGEST_WAIT_SECONDS = 600
 CAP_NAMES = {OVERALL: _("this server"), "project": _("this project"), "key": _("this API key")}
 
 _ADD = sa.text(
-    "INSERT INTO balances VALUES (:month, :account, :spent, :reserved) ON CONFLICT (month, account) DO UPDATE "
+    "INSERT INTO balances (month, account, spent, reserved) VALUES (:month, :account, :spent, :reserved) "
+    "ON CONFLICT (month, account) DO UPDATE "
     "SET spent = balances.spent + excluded.spent, reserved = balances.reserved + excluded.reserved"
 )
 _BALANCES = sa.select(balances.c.account, balances.c.spent, balances.c.reserved).where(
@@ -99,11 +100,14 @@ class Ledger:
                 lambda transaction: self._reserve(transaction, payer, model, limits, wanted)
             )
             try:
-                if hold := await asyncio.shield(attempt):
-                    return hold
+                outcome = await asyncio.shield(attempt)
             except asyncio.CancelledError:
                 attempt.add_done_callback(self._give_back)
                 raise
+            if isinstance(outcome, CapReached):
+                raise outcome
+            if outcome:
+                return outcome
             with suppress(TimeoutError):
                 await asyncio.wait_for(settled.wait(), RECHECK_SECONDS)
         raise CapReached(_("Calls in flight hold all that is left under the monthly cap."), _("Try again."))
@@ -129,13 +133,16 @@ class Ledger:
 
     def _reserve(
         self, transaction: Transaction, payer: Payer, model: str, limits: dict[str, int], quote: Quote
-    ) -> Hold | None:
+    ) -> Hold | CapReached | None:
+        """A refusal is returned, since raising it would undo its record."""
         month = this_month()
         _add(transaction, month, payer, spent=0, reserved=0)  # takes the rows' locks
         rows = transaction.execute(_BALANCES, {"month": month, "accounts": list(limits)}).all()
         unspent, tightest = min((limits[account] - spent, account) for account, spent, _reserved in rows)
         if quote.within(unspent, may_shrink=True) is None:
-            raise _cap_reached(tightest, limits[tightest], unspent)
+            tripped = balances.update().filter_by(month=month, account=tightest)
+            transaction.execute(tripped, {"refused_under": limits[tightest]})
+            return _cap_reached(tightest, limits[tightest], unspent)
         room = min(limits[account] - spent - reserved for account, spent, reserved in rows)
         # Cutting an answer short is the last resort, so it is done only when waiting would free nothing.
         tokens = quote.within(room, may_shrink=room == unspent)
@@ -147,8 +154,8 @@ class Ledger:
         _add(transaction, month, payer, spent=0, reserved=hold.micros)
         return hold
 
-    def _give_back(self, attempt: asyncio.Future[Hold | None]) -> None:
-        if not attempt.exception() and (hold := attempt.result()):
+    def _give_back(self, attempt: asyncio.Future[Hold | CapReached | None]) -> None:
+        if not attempt.exception() and isinstance(hold := attempt.result(), Hold):
             self.settle(hold, Usage(), 0, "abandoned", estimated=False)
 
     def _announce(self) -> None:

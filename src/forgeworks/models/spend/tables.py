@@ -44,4 +44,5 @@ balances = sa.Table(
     sa.Column("account", Text, primary_key=True),
     sa.Column("spent", sa.BigInteger, nullable=False),
     sa.Column("reserved", sa.BigInteger, nullable=False),
+    sa.Column("refused_under", sa.BigInteger),  # the cap that last refused a call
 )

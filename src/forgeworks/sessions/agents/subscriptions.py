@@ -71,6 +71,14 @@ class Subscriptions:
             self._rests.end_in(transaction, name)
 
         await self._database.write(store)
+        await self.recall(name)
+
+    async def forget_all_of(self, person: Person) -> None:
+        for agent in await self.of(person):
+            await self.set(person, agent, None)
+
+    async def recall(self, name: str) -> None:
+        """End the idle agents that hold a login which has changed."""
         await self._pool.release_idle(lambda running: running.loan_name == name)
 
     async def lend(self, person: Person, agent: str) -> Loan:

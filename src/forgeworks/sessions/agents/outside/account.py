@@ -55,5 +55,8 @@ class Account:
 
     def _next_step(self, kind: type[ModelFailure]) -> str:
         if kind is BadKey:
-            return _("Add your login again with: {command}", command=f"fwx subscription add {self._agent}")
+            return _(
+                "Add your login again in Settings, under Account, or with: {command}",
+                command=f"fwx subscription add {self._agent}",
+            )
         return _("Send the message again later, or add a model to the chain.")

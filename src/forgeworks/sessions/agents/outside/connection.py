@@ -173,7 +173,7 @@ class Connection:
     def _failed(self, complaint: str) -> AgentFailed:
         return AgentFailed(
             _("{agent} failed: {complaint}.", agent=self._profile.name, complaint=complaint.rstrip(".")),
-            _("Send the message again; if it goes on, run forgeworks doctor on the server."),
+            _("Send the message again; if it goes on, an administrator can look in Settings, under Health."),
         )
 
     async def _keep_last_words(self) -> None:

@@ -90,6 +90,9 @@ class Profile(BaseModel):
                     "{agent} runs only on a person's own login, in a session that is theirs alone.",
                     agent=self.name,
                 ),
-                _("Add yours with: {command}", command=f"fwx subscription add {self.name}"),
+                _(
+                    "Add yours in Settings, under Account, or with: {command}",
+                    command=f"fwx subscription add {self.name}",
+                ),
             )
         return routing.for_agent(self.wire, task)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from forgeworks.core.processes import Completed, Process
 
@@ -26,3 +27,8 @@ async def fetch_with(argv: Sequence[str], names: str) -> Completed:
         return await process.finish(timeout=LONGEST_STEP_SECONDS, output_limit=64 * 2**20)
     finally:
         await process.wait()
+
+
+async def from_conda_forge(package: str, prefix: Path) -> Completed:
+    options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix", str(prefix)]
+    return await fetch_with(["micromamba", "create", *options, package], "(MAMBA|CONDA).*")
