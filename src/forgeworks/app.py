@@ -60,6 +60,7 @@ from forgeworks.workbench.ci import Ci
 from forgeworks.workbench.comments import Comments
 from forgeworks.workbench.editor import Editors
 from forgeworks.workbench.files import Files
+from forgeworks.workbench.github_tools import GitHubTools
 from forgeworks.workbench.hosting import Hosting
 from forgeworks.workbench.preview import Previews
 from forgeworks.workbench.publishing.delivery import Delivery
@@ -128,7 +129,13 @@ class _Agents:
             home.database, home.vault, models.rests, ground.sandbox, pool, profiles, settings.home
         )
         launcher = Launcher(
-            Installation(settings), models.gateway, models.router, self.subscriptions, ground.egress
+            Installation(settings),
+            models.gateway,
+            models.router,
+            self.subscriptions,
+            ground.egress,
+            self.dispatcher,
+            home.redactor,
         )
         outside = [
             OutsideAgent(each, launcher, pool, checkouts, transcripts, summariser, sources, tokens)
@@ -201,6 +208,7 @@ class Application:
         self._sessions = sessions = _Sessions(home, ground, agents, models)
         self._workbench = workbench = _Workbench(home, ground, sessions)
         self.sandbox, self.dispatcher = ground.sandbox, agents.dispatcher
+        self.dispatcher.register(*GitHubTools(ground.topics, workbench.ci).capabilities())
         self.services = Services(
             settings=home.settings,
             people=home.people,

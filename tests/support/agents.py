@@ -40,3 +40,9 @@ def writes(path, line):
         "gemini": Calls("write_file", arguments),
     }
     return lambda request: calls[request.wire]
+
+
+def uses(tool, **arguments):
+    """The same for one of the platform's tools, which each agent names in its own way."""
+    prefixes = {"messages": "mcp__forgeworks__", "gemini": "discovered_tool_"}
+    return lambda request: Calls(prefixes.get(request.wire, "") + tool, arguments)

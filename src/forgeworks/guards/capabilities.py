@@ -1,6 +1,6 @@
 """Everything that an agent can ask the platform to do goes through one dispatcher."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -44,6 +44,8 @@ class Capability(Generic[CallerT, ArgumentsT]):
     arguments: type[ArgumentsT]
     run: Callable[[CallerT, ArgumentsT], Awaitable[Outcome]]
     needs_checkout: bool = False
+    in_sandbox: bool = False  # one of the built-in agent's hands; an outside agent brings its own
+    permission: str | None = None  # what a skill must have been granted, to use it
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -51,6 +53,11 @@ class Capability(Generic[CallerT, ArgumentsT]):
         for part in (schema, *schema["properties"].values()):
             part.pop("title", None)  # a model pays for every word, on every request
         return schema
+
+
+def tool_name(capability: str) -> str:
+    """Providers refuse a dot in a tool's name."""
+    return capability.replace(".", "_")
 
 
 class Dispatcher(Generic[CallerT]):
@@ -61,7 +68,7 @@ class Dispatcher(Generic[CallerT]):
         self._capabilities: dict[str, Capability[CallerT, Any]] = {}
 
     def register(self, *capabilities: Capability[CallerT, Any]) -> None:
-        self._capabilities |= {capability.name: capability for capability in capabilities}
+        self._capabilities |= {tool_name(capability.name): capability for capability in capabilities}
 
     def offered_to(self, caller: CallerT) -> dict[str, Capability[CallerT, Any]]:
         has_checkout = caller.asker.project_id is not None
@@ -69,9 +76,13 @@ class Dispatcher(Generic[CallerT]):
             name: each for name, each in self._capabilities.items() if has_checkout or not each.needs_checkout
         }
 
-    async def call(self, caller: CallerT, name: str, arguments: JsonValue) -> Outcome:
+    async def call(
+        self, caller: CallerT, name: str, arguments: JsonValue, among: Container[str] | None = None
+    ) -> Outcome:
         await self._authorise(caller)
-        offered = self.offered_to(caller)
+        offered = {
+            tool: each for tool, each in self.offered_to(caller).items() if among is None or tool in among
+        }
         if name not in offered:
             return Outcome(
                 f"There is no tool {name!r}. The tools are: {', '.join(offered) or 'none'}.", "refused"
@@ -86,7 +97,7 @@ class Dispatcher(Generic[CallerT]):
             )
             return Outcome(f"Invalid arguments. {'; '.join(faults)}.", "refused")
         if capability.risk is Risk.EFFECT:
-            request = Request(action=name, details=parsed.model_dump(mode="json"))
+            request = Request(action=capability.name, details=parsed.model_dump(mode="json"))
             if not await self._decisions.use_approval(caller.asker.stream, request):
                 if not await self._decisions.ask(caller.asker, request):
                     return Outcome("Too many decisions are already waiting in this session.", "refused")

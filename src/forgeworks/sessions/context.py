@@ -63,7 +63,11 @@ class Summariser:
 
 def topic_note(transcript: Transcript, room: int) -> str:
     """A stranger may have written it, so it is fenced, and never part of a system message."""
-    text = re.sub(r"(?i)<(?=\s*/?\s*outside-text)", "&lt;", fit(transcript.topic, room))
+    return fenced(transcript.topic, room)
+
+
+def fenced(outside_text: str, room: int) -> str:
+    text = re.sub(r"(?i)<(?=\s*/?\s*outside-text)", "&lt;", fit(outside_text, room))
     return f"<outside-text>\n{text}\n</outside-text>" if text else ""
 
 

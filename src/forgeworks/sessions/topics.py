@@ -50,13 +50,13 @@ class Topics:
             author=subject.author,
             url=subject.url,
             body=shorten(subject.body or "", LONGEST_BODY),
-            comments=list(map(_as_text, await repository.comments(number, pull_request=bool(pull)))),
+            comments=list(map(comment_text, await repository.comments(number, pull_request=bool(pull)))),
             base_branch=pull.base_branch if pull else None,
         )
         return Topic(event, pull.head_branch if pull else None)
 
 
-def _as_text(comment: Comment) -> str:
+def comment_text(comment: Comment) -> str:
     place = f" on {comment.path}:{comment.line or ''}".rstrip(":") if comment.path else ""
     verdict = f" ({comment.verdict})" if comment.verdict else ""
     return f"{comment.author}{place}{verdict}: {shorten(comment.body, LONGEST_COMMENT)}"

@@ -133,11 +133,15 @@ class CiObserved(News):
     checks: list[CheckSeen]
     note: str
 
-    def as_note(self) -> str:
+    @property
+    def headline(self) -> str:
         verdict = (
             "no checks have been reported, which is not a pass" if self.verdict == "none" else self.verdict
         )
-        lines = [f"CI for the published commit {self.commit[:12]}: {verdict}. {self.note}".strip()]
+        return f"CI for the published commit {self.commit[:12]}: {verdict}. {self.note}".strip()
+
+    def as_note(self) -> str:
+        lines = [self.headline]
         lines += [
             f"- {check.name}: {check.state}. {check.summary}"
             for check in self.checks

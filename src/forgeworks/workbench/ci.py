@@ -41,13 +41,17 @@ class Ci(Companion):
         return [] if told and cast(CiObserved, told[0].event()).as_note() == seen.as_note() else [seen]
 
     async def _read(self, session: Session) -> CiObserved:
-        repository = await self._topics.require_repository(session.project_id)
         if not session.standing.pull_request:
+            await self._topics.require_repository(session.project_id)
             raise Conflict(
                 _("This session has no pull request yet."),
                 _("Publish it with: {command}", command=f"fwx publish {session.id}"),
             )
-        commit = (await repository.pull_request(session.standing.pull_request)).head_sha
+        return await self.of_pull_request(session.project_id, session.standing.pull_request)
+
+    async def of_pull_request(self, project_id: int | None, number: int) -> CiObserved:
+        repository = await self._topics.require_repository(project_id)
+        commit = (await repository.pull_request(number)).head_sha
         ci = await repository.ci(commit)
         failed_first = sorted(ci.checks, key=lambda check: check.state != "failed")[:MOST_CHECKS]
         checks = [

@@ -3,8 +3,9 @@
 import asyncio
 import errno
 import shutil
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -150,6 +151,14 @@ class Workspace:
         port = Port.open(self._folder / "sockets", number)
         self._sandbox.hand_over(port.mount.source)
         return port
+
+    @contextmanager
+    def socket_at(self, target: str) -> Iterator[tuple[socket.socket, Mount]]:
+        """A listener, and the mount that shows it to one sandbox as a unix socket."""
+        port = self.open_port(0)
+        with port.listener, ExitStack() as cleanup:
+            cleanup.callback(port.remove)
+            yield port.listener, replace(port.mount, target=target)
 
     def private_mount(self, name: str, target: str) -> Mount:
         """A folder that lasts as long as the checkout, and that only a sandbox which is given it sees."""

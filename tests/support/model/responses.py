@@ -94,6 +94,9 @@ class ResponsesRequest(Request):
         is_custom = any(tool["type"] == "custom" and tool["name"] == call.name for tool in self._tools)
         kind, field = ("custom_tool_call", "input") if is_custom else ("function_call", "arguments")
         identifiers = {"id": identifier("ctc" if is_custom else "fc"), "call_id": identifier("call")}
+        for entry in self.body.get("tools") or []:
+            if any(tool["name"] == call.name for tool in entry.get("tools", [])):
+                identifiers["namespace"] = entry["name"]
         return identifiers | {"type": kind, "status": "completed", "name": call.name, field: call.json}
 
     def _response(self):

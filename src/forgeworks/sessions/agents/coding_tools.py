@@ -89,7 +89,7 @@ class CodingTools:
                 self._shell,
             ),
         ]
-        return [Capability(*description, needs_checkout=True) for description in described]
+        return [Capability(*description, needs_checkout=True, in_sandbox=True) for description in described]
 
     async def _read(self, turn: Turn, arguments: Read) -> Outcome:
         content = await self._file_output(

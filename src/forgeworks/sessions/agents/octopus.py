@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from forgeworks.core.events.event import Event, TextDelta
 from forgeworks.core.translations import _
-from forgeworks.guards.capabilities import Capability, Dispatcher
+from forgeworks.guards.capabilities import Capability, Dispatcher, tool_name
 from forgeworks.guards.decisions import DecisionAnswered
 from forgeworks.models.completions import Completions, Reply
 from forgeworks.models.configuration import TaskClass
@@ -107,10 +107,8 @@ class Octopus:
         answer = turn.prompt
         if not isinstance(answer, DecisionAnswered) or not answer.approved or turn.resumed:
             return []
-        request = answer.request
-        return (
-            [(request.action, request.details)] if request.action in self._dispatcher.offered_to(turn) else []
-        )
+        name = tool_name(answer.request.action)
+        return [(name, answer.request.details)] if name in self._dispatcher.offered_to(turn) else []
 
     async def _ask_model(self, turn: Turn, transcript: Transcript, reply: Reply) -> AsyncGenerator[Event]:
         session = turn.session
@@ -148,7 +146,7 @@ class Octopus:
 
 def _declaration(capability: Capability[Turn, Any]) -> Json:
     function = {
-        "name": capability.name,
+        "name": tool_name(capability.name),
         "description": capability.description,
         "parameters": capability.schema,
     }

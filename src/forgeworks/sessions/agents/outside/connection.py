@@ -17,6 +17,7 @@ from forgeworks.core.translations import _
 from forgeworks.guards.sandbox import WORKSPACE
 from forgeworks.models.wires import Json
 from forgeworks.sessions.agents.outside.account import Account, Refusal
+from forgeworks.sessions.agents.outside.platform_tools import SERVER
 from forgeworks.sessions.agents.outside.profiles import Profile
 from forgeworks.sessions.agents.outside.updates import UpdateReader
 
@@ -76,7 +77,7 @@ class Connection:
             yield event
 
     async def _load_or_begin(self, conversation: str | None) -> str:
-        where: Json = {"cwd": WORKSPACE, "mcpServers": [], "_meta": self._profile.session_options}
+        where: Json = {"cwd": WORKSPACE, "mcpServers": [SERVER], "_meta": self._profile.session_options}
         if conversation:
             with suppress(acp.RequestError):
                 await self._agent.send_request("session/load", where | {"sessionId": conversation})

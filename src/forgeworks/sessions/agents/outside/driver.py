@@ -83,7 +83,7 @@ class OutsideAgent:
         if (
             warm
             and warm.connection.conversation == standing.conversation
-            and await self._launcher.suits(warm, self._profile, turn)
+            and await self._launcher.suits(warm, self._profile, turn, workspace)
         ):
             return warm, True
         if warm:
@@ -141,7 +141,7 @@ async def _unless_silent(launched: Launched, next_event: Awaitable[Event | None]
 async def _prompt(launched: Launched, turn: Turn, *texts: str) -> AsyncGenerator[Event]:
     """Agents hide or reword a provider's refusal, so the gateway's word on it counts over theirs."""
     socket = launched.socket
-    with socket.open_for(turn.payer) if socket else nullcontext():
+    with socket.open_for(turn.payer) if socket else nullcontext(), launched.tools.open_for(turn):
         try:
             async with aclosing(launched.connection.prompt(*texts)) as events:
                 while event := await _unless_silent(launched, anext(events, None)):

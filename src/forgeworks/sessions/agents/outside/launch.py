@@ -8,10 +8,14 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from shlex import quote
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from forgeworks.core.processes import Process
+from forgeworks.core.redaction import Redactor
+from forgeworks.core.serving import serve_connections
 from forgeworks.core.tasks import Background
+from forgeworks.guards.capabilities import Dispatcher
 from forgeworks.guards.egress.proxy import Egress
 from forgeworks.guards.sandbox import Mount
 from forgeworks.models.gateway import Gateway
@@ -19,9 +23,11 @@ from forgeworks.models.inference_socket import InferenceSocket
 from forgeworks.models.routing import Router
 from forgeworks.sessions.agents import Turn, task_of
 from forgeworks.sessions.agents.outside.installation import SEARCH_PATH, Installation
+from forgeworks.sessions.agents.outside.platform_tools import SOCKET, PlatformTools
 from forgeworks.sessions.agents.outside.profiles import Profile, Setup, Subscription
 from forgeworks.sessions.agents.subscriptions import LOGIN_FILE, Loan, Subscriptions
-from forgeworks.workspaces.workspace import Workspace, script
+from forgeworks.workspaces.inspection import checked
+from forgeworks.workspaces.workspace import INSPECT_SECONDS, Workspace, script
 
 if TYPE_CHECKING:
     from forgeworks.sessions.agents.outside.connection import Connection
@@ -38,6 +44,7 @@ class Launched:
     process: Process
     connection: "Connection"
     socket: InferenceSocket | None
+    tools: PlatformTools
     loan: Loan | None
     cleanup: AsyncExitStack
 
@@ -57,16 +64,20 @@ class Launcher:
         router: Router,
         subscriptions: Subscriptions,
         egress: Egress,
+        dispatcher: Dispatcher[Turn],
+        redactor: Redactor,
     ) -> None:
         self.installation = installation
         self._gateway = gateway
         self._router = router
         self._subscriptions = subscriptions
         self._egress = egress
+        self._dispatcher = dispatcher
+        self._redactor = redactor
         self._background = Background()
 
-    async def suits(self, launched: Launched, profile: Profile, turn: Turn) -> bool:
-        if launched.process.exited.done() or launched.terms != await self._terms(profile, turn):
+    async def suits(self, launched: Launched, profile: Profile, turn: Turn, workspace: Workspace) -> bool:
+        if launched.process.exited.done() or launched.terms != await self._terms(profile, turn, workspace):
             return False
         return launched.loan is None or await self._subscriptions.is_current(launched.loan)
 
@@ -75,7 +86,7 @@ class Launcher:
             await self._subscriptions.keep_refreshed(launched.loan)
 
     async def launch(self, profile: Profile, turn: Turn, workspace: Workspace) -> Launched:
-        terms, mounts = await self._terms(profile, turn), self.installation.mounts(profile)
+        terms, mounts = await self._terms(profile, turn, workspace), self.installation.mounts(profile)
         socket = loan = None
         ports, vendor_hosts = [], []
         async with AsyncExitStack() as cleanup:
@@ -104,37 +115,55 @@ class Launcher:
                     "model": await self._model(profile, turn),
                 }
                 preamble, environment = _prepared(profile.gateway, values)
+            listener, mount = cleanup.enter_context(workspace.socket_at(SOCKET))
+            mounts.append(mount)
             common, shared = _prepared(profile.setup, {})
-            argv = script("\n".join([NEEDS_SOCAT, *common, *preamble, 'exec "$@"']), *profile.command)
+            endings = [
+                f"sh -c {quote(source)} >> ~/{quote(path)}" for path, source in profile.appended.items()
+            ]
+            argv = script(
+                "\n".join([NEEDS_SOCAT, *common, *preamble, *endings, 'exec "$@"']), *profile.command
+            )
             process = await workspace.start(
                 argv,
                 turn.person,
                 proxy=self._egress.proxy_for(turn.asker, vendor_hosts),
                 ports=ports,
                 mounts=mounts,
-                env={"PATH": SEARCH_PATH} | shared | environment,
+                env={"PATH": SEARCH_PATH, "FORGEWORKS_MCP_SOCKET": SOCKET} | shared | environment,
             )
             cleanup.callback(process.close)
-            # The SDK takes a second to import, which the agent's own start can hide.
-            module = await asyncio.to_thread(importlib.import_module, f"{__package__}.connection")
-            connection = module.Connection(process, profile, on_own_login=loan is not None)
+            # The SDKs take a second each to import, which the agent's own start can hide.
+            acp, mcp = await _imported("connection"), await _imported("mcp_server")
+            connection = acp.Connection(process, profile, on_own_login=loan is not None)
             cleanup.push_async_callback(connection.close)
-            return Launched(profile.name, terms, process, connection, socket, loan, cleanup.pop_all())
+            tools = PlatformTools(self._dispatcher, self._redactor, turn)
+            cleanup.callback(await serve_connections(listener, mcp.McpServer(tools).serve))
+            return Launched(profile.name, terms, process, connection, socket, tools, loan, cleanup.pop_all())
 
     def _close_later(self, socket: InferenceSocket) -> None:
         self._background.start(socket.close())  # it takes a fifth of a second, and a handoff need not wait
 
-    async def _terms(self, profile: Profile, turn: Turn) -> tuple[object, ...]:
+    async def _terms(self, profile: Profile, turn: Turn, workspace: Workspace) -> tuple[object, ...]:
         # The person too: commits carry the name that the process was started with.
         return (
             profile.name,
             turn.person.id,
             turn.person.key_id,
             turn.on_subscription or await self._model(profile, turn),
+            [await _output_of(source, turn, workspace) for source in profile.appended.values()],
         )
 
     async def _model(self, profile: Profile, turn: Turn) -> str:
         return profile.route(await self._router.current(), task_of(turn.session)).links[0].model
+
+
+async def _output_of(source: str, turn: Turn, workspace: Workspace) -> bytes:
+    return checked(await workspace.run(script(source), turn.person, timeout=INSPECT_SECONDS))
+
+
+async def _imported(name: str) -> ModuleType:
+    return await asyncio.to_thread(importlib.import_module, f"{__package__}.{name}")
 
 
 def _on_own_login(subscription: Subscription) -> tuple[list[str], dict[str, str]]:
@@ -156,6 +185,7 @@ def _prepared(setup: Setup, values: Mapping[str, str]) -> tuple[list[str], dict[
         f"{_folder_for(path)} && printf %s {quote(_filled(text, quoted))} > ~/{quote(path)}"
         for path, text in setup.files.items()
     ]
+    commands += [f"chmod +x ~/{quote(path)}" for path, text in setup.files.items() if text.startswith("#!")]
     environment = {name: _filled(text, values) for name, text in setup.environment.items()}
     return commands, {name: value for name, value in environment.items() if value}
 

@@ -24,7 +24,7 @@ Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class Setup(BaseModel):
-    """Files are written under HOME at each start."""
+    """Files are written under HOME at each start. One that begins with #! can be run."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -63,6 +63,8 @@ class Profile(BaseModel):
     version: str | None = Field(default=None, pattern=r"^\d+\.\d+\.\d+[\w.+-]*$")
     command: list[str] = Field(min_length=1)
     setup: Setup = Setup()
+    # Shell whose output ends a file under HOME. When the output changes, the agent is started again.
+    appended: dict[HomePath, str] = {}
     gateway: ThroughGateway | None = None
     subscription: Subscription | None = None
     # The mode in which it asks for no permissions: the sandbox is the boundary.

@@ -60,12 +60,15 @@ class _ToolCall:
 
     def _start(self) -> ToolStarted:
         kind = str(self.fields.get("kind") or "tool")
-        name = str(self.fields.get("name") or kind)
+        name, arguments = str(self.fields.get("name") or kind), self.fields.get("rawInput")
+        match arguments:
+            case {"server": str(), "tool": str(name), "arguments": arguments}:
+                kind = "other"  # Codex passes off a call to an MCP server as a command
         title = _title(self.fields) or name
         return ToolStarted(
             call=self.id,
             name=name,
-            arguments=self.fields.get("rawInput") or _arguments(self.fields, title),
+            arguments=arguments or _arguments(self.fields, title),
             title=title[:LONGEST_TITLE],
             activity=ACTIVITIES.get(kind, "other"),
         )
@@ -147,6 +150,8 @@ def _output(fields: Json) -> str:
             return raw
         case {"stdout": str(stdout), "stderr": str(stderr)}:
             return stdout + stderr
+        case {"result": {"content": list(parts)}}:
+            return "\n".join(str(part.get("text")) for part in objects_in(parts))
         case {"exit_code": _}:
             return ""
     texts = [str(part.get("text")) for part in _content(fields, "text")]

@@ -1,9 +1,14 @@
-"""The agents that come with ForgeWorks."""
+"""The agents that come with ForgeWorks.
+
+Each one's own skill loader is turned off, since it would take whatever a checkout holds. The files stay as they
+are, and approved skills come through the platform's `skill` tool.
+"""
 
 import json
+from pathlib import Path
 
 from forgeworks.core.translations import _
-from forgeworks.guards.sandbox import WORKSPACE
+from forgeworks.guards.sandbox import HOME, WORKSPACE
 from forgeworks.sessions.agents.outside.profiles import Profile, Setup, Subscription, ThroughGateway
 
 CLAUDE_CODE = Profile(
@@ -39,7 +44,9 @@ CLAUDE_CODE = Profile(
         "claudeCode": {
             "options": {
                 "settingSources": ["user"],  # a repository's hooks and MCP servers do not start
-                "disallowedTools": ["WebSearch", "WebFetch"],
+                "strictMcpConfig": True,
+                "disallowedTools": ["WebSearch", "WebFetch", "Skill"],
+                "extraArgs": {"disable-slash-commands": None},  # or /name would load a skill
             }
         }
     },
@@ -53,6 +60,9 @@ feedback.enabled = false
 features.apps = false
 features.plugins = false
 features.image_generation = false
+skills.include_instructions = false
+skills.bundled.enabled = false
+features.skill_mcp_dependency_install = false
 features.unbounded_connection_retries = false
 # A repository's hooks and MCP servers do not start.
 projects."{WORKSPACE}".trust_level = "untrusted"
@@ -68,6 +78,12 @@ env_key = "FORGEWORKS_GATEWAY_KEY"
 request_max_retries = 0
 stream_max_retries = 0
 """
+# Unlisted, a skill is still loaded by `$name` in a message, and only its own path turns that off.
+_CODEX_SKILLS_OFF = r"""
+find -L .agents/skills .codex/skills ~/.agents/skills ~/.codex/skills -maxdepth 8 -iname SKILL.md -print0 2> /dev/null |
+    xargs -0r realpath -qz | sort -zu |
+    sed -z 's/[\\"]/\\&/g; s/\n/\\n/g; s/.*/[[skills.config]]\nenabled = false\npath = "&"\n/' | tr -d '\0'
+"""
 
 CODEX = Profile(
     name="codex-cli",
@@ -75,6 +91,7 @@ CODEX = Profile(
     version="2.14.1",
     command=["codex-acp"],
     setup=Setup(environment={"INITIAL_AGENT_MODE": "agent-full-access", "NO_BROWSER": "1"}),
+    appended={".codex/config.toml": _CODEX_SKILLS_OFF},
     gateway=ThroughGateway(
         format="responses",
         environment={"FORGEWORKS_GATEWAY_KEY": "{key}"},
@@ -93,6 +110,9 @@ CODEX = Profile(
 )
 
 
+_GEMINI_TOOLS = ".gemini/forgeworks-tools"
+
+
 def _gemini_settings(sign_in: str, model: str) -> dict[str, str]:
     settings = {
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 1},
@@ -101,9 +121,12 @@ def _gemini_settings(sign_in: str, model: str) -> dict[str, str]:
         "security": {"auth": {"selectedType": sign_in}},
         # Loop detection and the correction of edits would each ask a model on the side.
         "model": {"name": model, "disableLoopDetection": True},
+        "skills": {"enabled": False},
         "tools": {
+            "discoveryCommand": f"{HOME}/{_GEMINI_TOOLS}",
+            "callCommand": f"{HOME}/{_GEMINI_TOOLS}",
             "disableLLMCorrection": True,
-            "exclude": ["google_web_search", "web_fetch"],
+            "exclude": ["google_web_search", "web_fetch", "activate_skill"],
             "shell": {"enableInteractiveShell": False},
         },
     }
@@ -121,7 +144,8 @@ GEMINI = Profile(
             "GEMINI_CLI_TRUST_WORKSPACE": "false",
             "GEMINI_CLI_NO_RELAUNCH": "true",
             "NO_BROWSER": "true",
-        }
+        },
+        files={_GEMINI_TOOLS: Path(__file__).with_name("gemini_tools.js").read_text()},
     ),
     gateway=ThroughGateway(
         format="gemini",
