@@ -11,11 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from forgeworks.doors.web.colouring import LANGUAGES
 from forgeworks.doors.web.patches import rows_of
 from forgeworks.doors.web.rendering import templates
 from forgeworks.doors.web.routers import PAGE_ROUTERS, PART_ROUTERS
 from forgeworks.doors.web.timeline import SHOWN
-from forgeworks.doors.web.typesetting import LANGUAGES, Typesetter
+from forgeworks.doors.web.typesetting import Typesetter
 from tests.support.model import Calls, Stalls
 from tests.support.server import free_port
 
@@ -39,7 +40,9 @@ def test_parts_are_closed_to_strangers_and_outsiders(server, session):
     stranger, outsider = server.anonymous(), server.person()
     for address in addresses(PART_ROUTERS, session.id):
         assert stranger.get(address).json()["code"] == "not_signed_in"
-        response = outsider.get(address, params={"after": 0, "before": 9, "path": "calc.py", "decision": "x"})
+        response = outsider.get(
+            address, params={"after": 0, "before": 9, "path": "calc.py", "decision": "x", "number": 0}
+        )
         assert response.status_code == (404 if session.id in address else 200)
         assert session.id not in response.text
 
@@ -91,13 +94,13 @@ def test_steering_is_noted_in_the_conversation(server, model):
 
     page = server.admin.get(f"/sessions/{session.id}").text
 
-    assert re.findall('class="note"[^>]*>([^<]*)', page) == [
+    assert [text_of(note) for note in re.findall('<p class="note.*?</p>', page)] == [
         "admin paused the session.",
         "admin resumed the session.",
         "Handed over from octopus to auto. To compare.",
         "admin finished the session.",
     ]
-    assert "<b>octopus</b> goes on</p>" in page
+    assert "<b>octopus</b> goes on\n" in page
 
 
 def test_a_decision_is_shown_for_as_long_as_it_waits(session, model):

@@ -21,6 +21,11 @@ def watch(browse, session, **options):
     return browse(session.client, f"/sessions/{session.id}", **options)
 
 
+def from_menu(page, name):
+    button(page, "More actions").click()
+    button(page, name).click()
+
+
 def said(page):
     """Every message and reply on the page, in order."""
     return page.locator(".message .verbatim, .reply:not(:empty)")
@@ -49,17 +54,17 @@ def test_from_signing_in_to_the_diff(server, model, repository, browse):
     expect(message_box(page)).to_have_value("")
     expect(page.locator("#sidebar [aria-current]").get_by_role("img", name="Idle")).to_be_visible()
     for _load in ("live", "again"):
-        expect(page.locator("summary")).to_have_text(
+        expect(page.locator("#thread > details > summary")).to_have_text(
             ["shell echo one test failed; exit 3 exit 3", "edit calc.py done"]
         )
         expect(page.locator("samp").first).to_be_hidden()
-        page.locator("summary").first.press("Enter")
+        page.locator("#thread > details > summary").first.press("Enter")
         expect(page.locator("samp").first).to_contain_text("one test failed", use_inner_text=True)
         page.reload()
     expect(page.locator("#diff")).to_be_hidden()
     button(page, "Diff").click()
-    expect(page.locator("tr.removed")).to_have_text("2 return a - b")
-    expect(page.locator("tr.added")).to_have_text("2 return a + b")
+    expect(page.locator("#patch .removed")).to_have_text("2 return a - b")
+    expect(page.locator("#patch .added")).to_have_text("2 return a + b")
     button(page, "Diff").click()
     expect(page.locator("#diff")).to_be_hidden()
 
@@ -111,8 +116,8 @@ def test_an_observer_follows_live_and_has_no_controls(server, project, session, 
     session.run("cp README.md COPY.md")
 
     expect(said(page)).to_have_text(["from the API", "ok"])
-    expect(page.locator("summary")).to_have_text("admin $ cp README.md COPY.md exit 0")
-    expect(page.locator("tr.added")).to_contain_text("# Calculator")
+    expect(page.locator("#thread > details > summary")).to_have_text("admin $ cp README.md COPY.md exit 0")
+    expect(page.locator("#patch .added")).to_contain_text("# Calculator")
     expect(page.locator("main textarea, main form, main dialog")).to_have_count(0)
     server.admin.grant(page.get_by_title("Account").inner_text().strip(), project, None)
     expect(page.locator("#gone")).to_contain_text("No such session")
@@ -134,13 +139,14 @@ def test_markup_stays_text(server, project, model, browse):
             "#sidebar [aria-current]",
             ".opening",
             ".message",
-            "summary",
+            "#thread > details > summary",
+            ".changed",
             "samp",
             "#changes",
             ".patch",
         ):
             expect(page.locator(place)).to_contain_text(MARKUP)
-        expect(page.locator(".prose")).to_contain_text("<img src=x onerror=alert(1)><i>")
+        expect(page.locator("#thread .prose")).to_contain_text("<img src=x onerror=alert(1)><i>")
         expect(page).to_have_title(f"{MARKUP} · ForgeWorks")
         expect(page.locator("main img, i")).to_have_count(0)
         page.reload()
@@ -157,15 +163,15 @@ def test_stop_fail_rename_and_delete(server, model, browse):
     expect(button(page, "Stop")).to_be_hidden()
 
     failure = session.failure_of("again")
-    expect(page.locator(".warning-box p")).to_have_text([failure["cause"], failure["next_step"]])
+    expect(page.locator(".warning-box .verbatim")).to_have_text([failure["cause"], failure["next_step"]])
     expect(page.locator("#heading")).to_contain_text("Failed")
 
-    button(page, "Rename").click()
-    expect(page.get_by_label("Title")).to_have_value("First title")
+    from_menu(page, "Rename")
+    expect(page.get_by_label("Title", exact=True)).to_have_value("First title")
     page.keyboard.type("Second title\n")
     expect(page).to_have_title("Second title · ForgeWorks")
 
-    button(page, "Delete").click()
+    from_menu(page, "Delete")
     button(page, "Delete for good").click()
     page.wait_for_url("/")
     assert server.admin.get(session.path).status_code == 404
@@ -236,7 +242,7 @@ def test_what_cannot_be_shown_says_why(server, session, browse, tmp_path):
     }.items():
         page.locator("#changes").get_by_role("button", name=name).click()
         expect(page.locator("#patch")).to_contain_text(reason)
-    page.locator("summary").click()
+    page.locator("#thread > details > summary").click()
     whole = page.get_by_role("link", name="Open the whole output").get_attribute("href")
     assert len(server.admin.get(whole).text.split()) == 20_000
 
@@ -255,8 +261,8 @@ def test_in_portuguese_on_a_phone(session, model, browse):
     page.get_by_role("textbox", name="Mensagem").fill("largo" * 80)
     button(page, "Enviar").click()
     expect(page.locator("#heading")).to_contain_text("Ociosa")
-    expect(page.locator("summary")).to_contain_text("código 0")
-    page.locator("summary").click()
+    expect(page.locator("#thread > details > summary")).to_contain_text("código 0")
+    page.locator("#thread > details > summary").click()
     assert page.evaluate("[document.documentElement, conversation].every((box) => box.scrollWidth <= 390)")
 
     expect(page.get_by_role("navigation")).to_be_hidden()
@@ -298,16 +304,18 @@ def test_pause_change_agent_resume_and_finish(server, model, browse):
     page = watch(browse, server.admin.start())
     send(page, "go")
     model.wait_for_requests(1)
-    button(page, "Pause").click()
-    button(page, "Change agent").click()
-    page.get_by_role("combobox", name="Agent").select_option("auto")
+    from_menu(page, "Pause")
+    page.get_by_title("Change agent").click()
     page.get_by_label("Reason").fill("To compare.")
-    button(page, "Hand over").click()
+    page.locator("#agents").get_by_role("button", name="auto").click()
+    expect(page.get_by_title("Change agent")).to_have_text("auto")
     button(page, "Resume").click()
 
     expect(page.locator("#thread")).to_contain_text(re.compile(r"To compare.*Carried on.*cost \$0\.", re.S))
-    expect(page.locator("#heading")).to_contain_text(re.compile(r"octopus auto.*Planning.*\$0\.", re.S))
-    button(page, "Finish").click()
+    expect(page.locator("#heading")).to_contain_text(re.compile(r"octopus auto.*\$0\.", re.S))
+    button(page, "Context").click()
+    expect(page.locator("#inspector")).to_contain_text("Planning")
+    from_menu(page, "Finish")
     button(page, "Finish for good").click()
     expect(page.get_by_text("This session is finished")).to_be_visible()
     expect(message_box(page)).to_be_hidden()

@@ -58,6 +58,7 @@ from forgeworks.workbench.building import Building
 from forgeworks.workbench.checkpoints import Checkpoints
 from forgeworks.workbench.ci import Ci
 from forgeworks.workbench.comments import Comments
+from forgeworks.workbench.commits import Commits
 from forgeworks.workbench.editor import Editors
 from forgeworks.workbench.files import Files
 from forgeworks.workbench.github_tools import GitHubTools
@@ -178,16 +179,17 @@ class _Sessions:
 class _Workbench:
     def __init__(self, home: Home, ground: _Ground, sessions: _Sessions) -> None:
         log, directory, checkouts, mirrors = ground.log, ground.directory, ground.checkouts, ground.mirrors
-        self.review = Review(directory, checkouts, ground.decisions, mirrors, home.redactor)
+        self.checkpoints = Checkpoints(directory, checkouts, log, ground.blobs)
+        self.review = Review(directory, checkouts, ground.decisions, mirrors, self.checkpoints, home.redactor)
         self.files = Files(directory, checkouts, home.redactor)
         self.terminal = Terminal(directory, checkouts, log, ground.outputs, ground.egress)
+        self.commits = Commits(directory, self.files, self.terminal)
         self.building = Building(
             directory, checkouts, log, home.people, ground.options, self.files, self.terminal
         )
         self.hosting = Hosting(directory, checkouts, log, ground.egress, home.keys, home.settings)
         self.editors = Editors(self.hosting, ground.sandbox, home.settings)
         self.previews = Previews(self.hosting)
-        self.checkpoints = Checkpoints(directory, checkouts, log, ground.blobs)
         self.updates = Updates(directory, checkouts, mirrors, ground.topics, log, self.checkpoints)
         self.ci = Ci(directory, ground.topics, log)
         self.comments = Comments(directory, log, self.review, sessions.conversations)
@@ -250,6 +252,7 @@ class Application:
             updates=workbench.updates,
             ci=workbench.ci,
             comments=workbench.comments,
+            commits=workbench.commits,
             attention=workbench.attention,
             publisher=workbench.publisher,
         )

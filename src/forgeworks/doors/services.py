@@ -34,6 +34,7 @@ from forgeworks.workbench.building import Building
 from forgeworks.workbench.checkpoints import Checkpoints
 from forgeworks.workbench.ci import Ci
 from forgeworks.workbench.comments import Comments
+from forgeworks.workbench.commits import Commits
 from forgeworks.workbench.editor import Editors
 from forgeworks.workbench.files import Files
 from forgeworks.workbench.hosting import Hosting
@@ -88,5 +89,6 @@ class Services:
     updates: Updates
     ci: Ci
     comments: Comments
+    commits: Commits
     attention: Attention
     publisher: Publisher

@@ -1,8 +1,7 @@
 """A session's events as server-sent events, which resume from the last id."""
 
-import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Container
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 
 from fastapi import Request
@@ -15,23 +14,24 @@ from forgeworks.models.relay import EventStream
 HEARTBEAT_SECONDS = 10
 
 
+def frame(line: str, seq: int | None = None) -> str:
+    return f"data: {line}\n\n" if seq is None else f"id: {seq}\ndata: {line}\n\n"
+
+
+async def _as_stored(entries: list[Entry]) -> str:
+    return "".join(frame(entry.json(), entry.seq) for entry in entries)
+
+
 async def live_events(
     visit: SignedIn,
     request: Request,
     session_id: str,
     after: int,
-    render: Callable[[Entry], str],
-    costly: Container[str] = (),
+    render: Callable[[list[Entry]], Awaitable[str]] = _as_stored,
 ) -> EventStream:
-    """`render` gives an event's data as one line. For the `costly` kinds it runs in a thread."""
     session = await visit.services.directory.get(visit.person, session_id)
     # A browser reconnects to the address that it first used, so the header is the newer of the two.
     start = position(request.headers.get("last-event-id") or str(after))
-
-    def frames_of(entries: list[Entry]) -> bytes:
-        return (
-            "".join(f"id: {entry.seq}\ndata: {render(entry)}\n\n" for entry in entries).encode() or b":\n\n"
-        )
 
     async def frames() -> AsyncGenerator[bytes]:
         yield b"retry: 1000\n\n"
@@ -41,8 +41,7 @@ async def live_events(
         ) as batches:
             async for entries in batches:
                 if entries or time.monotonic() - sent_at > HEARTBEAT_SECONDS:
-                    is_costly = any(entry.kind in costly for entry in entries)
-                    yield await asyncio.to_thread(frames_of, entries) if is_costly else frames_of(entries)
+                    yield (await render(entries)).encode() if entries else b":\n\n"
                     sent_at = time.monotonic()
 
     return EventStream(frames())

@@ -2,10 +2,11 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from forgeworks.core.events.event import Event
 from forgeworks.core.translations import Language, translate
+from forgeworks.workspaces.changes import Change
 from forgeworks.workspaces.completion import Gap, Part
 
 OUTSIDE_TEXT = (
@@ -85,6 +86,7 @@ class CheckpointTaken(Event):
     author: str | None  # None for the one that a turn takes by itself
     turn: int | None
     bundle: str | None  # a blob; None when it was too large, and the checkout alone holds it
+    first_changes: list[Change] = Field(default_factory=list)
 
 
 class CheckpointFailed(Event):

@@ -81,6 +81,12 @@ class Checkpoints(Companion):
         wanted = await self._find(session, checkout, person, number)
         return await self._plan(session, checkout.workspace, person, number, wanted)
 
+    async def step_to(self, person: Person, session: Session, number: int) -> tuple[Workspace, str, str]:
+        """Where to compare a checkpoint with the one before it, and their two commits."""
+        checkout = await self._checkouts.to_look_at(require_checkout(session), person.language)
+        new = await self._find(session, checkout, person, number)
+        return checkout.workspace, await self._find(session, checkout, person, max(START, number - 1)), new
+
     async def _plan(
         self, session: Session, workspace: Workspace, person: Person, number: int, wanted: str
     ) -> Restoration:
@@ -166,6 +172,7 @@ class Checkpoints(Companion):
             commit=snapshot.commit,
             not_covered=snapshot.not_covered,
             files=snapshot.files,
+            first_changes=snapshot.first_changes,
             note=note,
             author=None if turn else person.username,
             turn=turn,

@@ -63,9 +63,8 @@ class Comments:
             raise TooMany(_("{count} comments are already waiting to be sent.", count=MOST_UNSENT))
         changes = await self._review.changes(person, session.id, MOST_FILES, decision=decision)
         old_path = next((change.old_path for change in changes.items if change.path == path), None)
-        code = line_in(
-            (await self._review.diff(person, session.id, path, old_path, decision)).patch, line, side
-        )
+        diff = await self._review.diff(person, session.id, path, old_path, decision=decision, whole=True)
+        code = line_in(diff.patch, line, side)
         if code is None:
             raise Invalid(_("Line {line} of {path} is not in the diff.", line=line, path=path))
         commented = ReviewCommented(

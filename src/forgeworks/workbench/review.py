@@ -8,9 +8,10 @@ from forgeworks.guards.access.roles import Person, Role
 from forgeworks.guards.decisions import Decisions
 from forgeworks.sessions.checkouts import Checkouts
 from forgeworks.sessions.directory import Directory, Session
+from forgeworks.workbench.checkpoints import Checkpoints
 from forgeworks.workbench.publishing.proposal import ACTION, Proposal
 from forgeworks.workspaces import outgoing
-from forgeworks.workspaces.changes import Change, Diff, diff_of, list_changes
+from forgeworks.workspaces.changes import Change, Diff, diff_in, list_changes, patcher
 from forgeworks.workspaces.host_git import HostGit
 from forgeworks.workspaces.mirrors import Mirrors
 from forgeworks.workspaces.workspace import Workspace
@@ -29,12 +30,14 @@ class Review:
         checkouts: Checkouts,
         decisions: Decisions,
         mirrors: Mirrors,
+        checkpoints: Checkpoints,
         redactor: Redactor,
     ) -> None:
         self._directory = directory
         self._checkouts = checkouts
         self._decisions = decisions
         self._mirrors = mirrors
+        self._checkpoints = checkpoints
         self._redactor = redactor
 
     async def changes(
@@ -63,17 +66,21 @@ class Review:
         session_id: str,
         path: str,
         old_path: str | None = None,
+        *,
         decision: str | None = None,
+        checkpoint: int | None = None,
+        whole: bool = False,
     ) -> Diff:
         session = await self._directory.get(person, session_id)
         if decision:
-            diff = await outgoing.diff_between(
-                *await self._proposed(person, session, decision), path, old_path
-            )
+            patch_of = outgoing.patcher(*await self._proposed(person, session, decision))
         elif session.standing.checkout == "none":
             raise NotFound(_("A free chat has no checkout."))
+        elif checkpoint is not None:
+            patch_of = patcher(*await self._checkpoints.step_to(person, session, checkpoint))
         else:
-            diff = await diff_of(*await self._compared(person, session), path, old_path)
+            patch_of = patcher(*await self._compared(person, session))
+        diff = await diff_in(patch_of, path, old_path, whole=whole)
         return diff.model_copy(update={"patch": self._redactor.redact(diff.patch, session.id)})
 
     async def _compared(self, person: Person, session: Session) -> tuple[Workspace, str]:

@@ -16,6 +16,7 @@ from forgeworks.workspaces.workspace import Workspace, script
 MOST_FILES = 2_000
 LARGEST_PATCH_BYTES = 512 * 1024
 LONGEST_PATCH_LINES = 10_000
+CONTEXT_LINES = 3
 
 Status = Literal["added", "modified", "deleted", "renamed"]
 STATUSES: dict[str, Status] = {"A": "added", "D": "deleted", "R": "renamed"}
@@ -45,6 +46,13 @@ if [ -s /tmp/others ]; then
 fi
 git diff {DIFF_OPTIONS} $options "$base" -- "$@"
 """
+DIFF_OF_COMMITS = f"""{QUIET_GIT}old=$1 new=$2 options=$3; shift 3
+git diff {DIFF_OPTIONS} --no-renames $options "$old" "$new" -- "$@" """
+# Only those files' lines are counted, however many more have changed.
+FIRST_CHANGES = f"""{QUIET_GIT}git diff-tree -r -z --name-only "$1" "$2" | head -zn "$3" |
+    xargs -0r git -c core.bigFileThreshold=16m diff-tree -r {DIFF_OPTIONS} --no-renames "$1" "$2" --"""
+
+Patcher = Callable[[list[str], str], Awaitable[Completed]]  # from paths and git's option for context
 
 
 class Change(BaseModel):
@@ -64,13 +72,16 @@ async def list_changes(workspace: Workspace, base: str) -> tuple[list[Change], b
     return changes_in(await workspace.inspect(script(DIFF, base, "")))
 
 
-async def diff_of(workspace: Workspace, base: str, path: str, old_path: str | None = None) -> Diff:
-    async def patch_of(paths: list[str]) -> Completed:
-        return await workspace.inspect(
-            script(DIFF, base, "--patch", *paths), output_limit=LARGEST_PATCH_BYTES
-        )
+async def first_changes(workspace: Workspace, old: str, new: str, count: int) -> list[Change]:
+    return changes_in(await workspace.inspect(script(FIRST_CHANGES, old, new, str(count))))[0][:count]
 
-    return await diff_in(patch_of, path, old_path)
+
+def patcher(workspace: Workspace, base: str, until: str | None = None) -> Patcher:
+    """Compares `base` with the files as they are, or with the commit `until`."""
+    text, *commits = (DIFF_OF_COMMITS, base, until) if until else (DIFF, base)
+    return lambda paths, context: workspace.inspect(
+        script(text, *commits, context, *paths), output_limit=LARGEST_PATCH_BYTES
+    )
 
 
 def changes_in(outcome: Completed) -> tuple[list[Change], bool]:
@@ -81,15 +92,20 @@ def changes_in(outcome: Completed) -> tuple[list[Change], bool]:
     return sorted(kept, key=lambda change: change.path), len(changes) > MOST_FILES
 
 
-async def diff_in(
-    patch_of: Callable[[list[str]], Awaitable[Completed]], path: str, old_path: str | None
-) -> Diff:
+async def diff_in(patch_of: Patcher, path: str, old_path: str | None, *, whole: bool) -> Diff:
+    """`whole` keeps every unchanged line too, unless that makes it too large."""
+    if whole and not (diff := await _diff(patch_of, path, old_path, LONGEST_PATCH_LINES)).too_large:
+        return diff
+    return await _diff(patch_of, path, old_path, CONTEXT_LINES)
+
+
+async def _diff(patch_of: Patcher, path: str, old_path: str | None, context: int) -> Diff:
     """With `old_path`, a renamed file is compared with its former self instead of shown as new."""
     paths = [name for name in (path, old_path) if name is not None]
     unchanged = NotFound(_("{path} has no changes in this session.", path=path))
     if any(name.startswith("/") or "\0" in name or ".." in name.split("/") or not name for name in paths):
         raise unchanged
-    outcome = await patch_of([*paths, *map(unescaped, paths)])
+    outcome = await patch_of([*paths, *map(unescaped, paths)], f"--unified={context}")
     changes, patches = _parse(outcome)
     if path not in changes:
         raise unchanged

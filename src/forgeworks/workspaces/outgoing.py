@@ -1,10 +1,9 @@
 """Commits on their way out: as a bundle from the sandbox into the mirror, and from there to the remote."""
 
 from forgeworks.core.errors import Conflict, TooLarge
-from forgeworks.core.processes import Completed
 from forgeworks.core.translations import _
 from forgeworks.guards.remotes import Remote
-from forgeworks.workspaces.changes import DIFF_OPTIONS, LARGEST_PATCH_BYTES, Change, Diff, changes_in, diff_in
+from forgeworks.workspaces.changes import DIFF_OPTIONS, LARGEST_PATCH_BYTES, Change, Patcher, changes_in
 from forgeworks.workspaces.host_git import HostGit
 from forgeworks.workspaces.inspection import BUNDLE, checked, object_id
 from forgeworks.workspaces.workspace import Workspace, script
@@ -56,14 +55,10 @@ async def changes_between(git: HostGit, since: str, commit: str) -> tuple[list[C
     return changes_in(await git.attempt("diff", *DIFF_OPTIONS.split(), since, commit))
 
 
-async def diff_between(git: HostGit, since: str, commit: str, path: str, old_path: str | None) -> Diff:
-    async def patch_of(paths: list[str]) -> Completed:
-        options = (*DIFF_OPTIONS.split(), "--patch")
-        return await git.attempt(
-            "diff", *options, since, commit, "--", *paths, output_limit=LARGEST_PATCH_BYTES
-        )
-
-    return await diff_in(patch_of, path, old_path)
+def patcher(git: HostGit, since: str, commit: str) -> Patcher:
+    return lambda paths, context: git.attempt(
+        "diff", *DIFF_OPTIONS.split(), context, since, commit, "--", *paths, output_limit=LARGEST_PATCH_BYTES
+    )
 
 
 async def push(

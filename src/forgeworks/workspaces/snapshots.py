@@ -1,15 +1,18 @@
 """A checkout's files as commits on a ref of their own. The person's index and branch are never touched."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from forgeworks.guards.access.roles import Person
+from forgeworks.workspaces.changes import Change, first_changes
 from forgeworks.workspaces.inspection import BUNDLE, QUIET_GIT, checked, object_id
 from forgeworks.workspaces.workspace import Workspace, script
 
 LARGEST_BUNDLE = 64 * 2**20
 REF = "refs/forgeworks/checkpoints"
 SECONDS = 300
+MOST_LISTED = 30
 
 # A copy of the index saves reading the files that have not changed. A nested repository with no commit
 # cannot be added, which is exit code 1.
@@ -30,7 +33,7 @@ keep_what_is_in_the_way() {{
 """
 # Each has the one before it as a parent, so that one ref keeps them all and a bundle holds only what is new.
 # Arguments: the previous one, "always" or nothing, then the commits that are about to be restored or merged.
-# Prints the commit and how many files differ, then the paths that git cannot hold.
+# Prints the commit, the tree before it and how many files differ, then the paths that git cannot hold.
 TAKE = f"""{OWN_INDEX}previous=$1 always=$2; shift 2
 git -c core.safecrlf=false -c advice.addEmbeddedRepo=false add --all --ignore-errors || {{
     [ $? = 1 ]
@@ -42,7 +45,7 @@ tree=$(git write-tree) before=$(git rev-parse -q --verify "$previous^{{tree}}" |
 parents="$(! has "$previous" || echo -p "$previous") $(! has HEAD || echo -p HEAD)"
 commit=$(git commit-tree -m Checkpoint "$tree" $parents)
 git update-ref {REF} "$commit"
-printf '%s\\0' "$commit" "$(git diff-tree -r --name-only "$before" "$tree" | wc -l)"
+printf '%s\\0' "$commit" "$before" "$(git diff-tree -r --name-only "$before" "$tree" | wc -l)"
 git ls-files -z --stage | LC_ALL=C sed -zn 's/^160000[^\\t]*\\t//p'
 [ ! -e "$scratch/left" ] || cat "$scratch/left"
 """
@@ -63,6 +66,7 @@ UNPACK = f"{QUIET_GIT}git index-pack --stdin --fix-thin > /dev/null"
 class Snapshot:
     commit: str
     files: int
+    first_changes: list[Change]
     not_covered: list[str]
     bundle: bytes | None
 
@@ -81,12 +85,13 @@ async def take(
     printed = checked(await workspace.run(argv, person, timeout=SECONDS))
     if not printed:
         return None
-    commit, files, *left = printed.decode(errors="backslashreplace").split("\0")[:-1]
-    packed = await workspace.inspect(
-        script(BUNDLE, REF, previous, base), output_limit=LARGEST_BUNDLE, timeout=SECONDS
+    commit, before, files, *left = printed.decode(errors="backslashreplace").split("\0")[:-1]
+    packed, changes = await asyncio.gather(
+        workspace.inspect(script(BUNDLE, REF, previous, base), output_limit=LARGEST_BUNDLE, timeout=SECONDS),
+        first_changes(workspace, object_id(before), object_id(commit), MOST_LISTED),
     )
     bundle = packed.stdout if packed.exit_code == 0 and not packed.stopped_by else None
-    return Snapshot(object_id(commit), int(files), sorted(path.rstrip("/") for path in left)[:200], bundle)
+    return Snapshot(commit, int(files), changes, sorted(path.rstrip("/") for path in left)[:200], bundle)
 
 
 async def restore(workspace: Workspace, person: Person, current: str, wanted: str) -> None:

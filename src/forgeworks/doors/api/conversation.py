@@ -6,7 +6,6 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from forgeworks.core.events.chain import ChainCheck
-from forgeworks.core.events.event import Entry
 from forgeworks.core.paging import Page, position
 from forgeworks.doors.api.shapes import Body, Limit, Prose
 from forgeworks.doors.gate import Visit, needs
@@ -52,7 +51,7 @@ async def list_events(
     """The events past `after`. With `Accept: text/event-stream` they go on live."""
     after = position(cursor) if cursor else after
     if "text/event-stream" in request.headers.get("accept", ""):
-        return await live_events(visit, request, session_id, after, Entry.json)
+        return await live_events(visit, request, session_id, after)
     entries = await visit.services.conversations.entries(visit.person, session_id, after, limit + 1)
     # Stored events are already JSON, so they are not parsed only to be written again.
     items = ",".join(entry.json() for entry in entries[:limit])

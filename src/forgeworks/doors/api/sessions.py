@@ -14,6 +14,7 @@ from forgeworks.doors.gate import Visit, needs
 from forgeworks.guards.access.roles import Role
 from forgeworks.guards.access.scopes import Scope
 from forgeworks.models.spend.budget import Totals
+from forgeworks.sessions.agents.roster import Place, place_of
 from forgeworks.sessions.directory import Session
 from forgeworks.sessions.events import Phase
 from forgeworks.sessions.standing import Checkout, State
@@ -63,6 +64,7 @@ class SessionDetail(SessionView):
     turn: int
     last_seq: int
     worker: str
+    executed_in: Place | None
     role: Role
     reserved_for: str | None
     usage: Totals
@@ -162,6 +164,7 @@ async def _detail(visit: Visit, session: Session) -> SessionDetail:
         "turn": session.standing.turn,
         "last_seq": session.last_seq,
         "worker": session.worker,
+        "executed_in": session.standing.acting and place_of(session.standing.acting),
         "role": session.role,
         "reserved_for": session.standing.reserved_for,
         "usage": usage,

@@ -3,9 +3,10 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from pydantic import Field
 
 from forgeworks.core.paging import Page
-from forgeworks.doors.api.shapes import Limit
+from forgeworks.doors.api.shapes import Body, Limit, Prose
 from forgeworks.doors.gate import Visit
 from forgeworks.workbench.review import Changes
 from forgeworks.workbench.updates import Update
@@ -14,6 +15,10 @@ from forgeworks.workspaces.inspection import Commit, FileContent, FileEntry, Git
 
 router = APIRouter(prefix="/api/v1/sessions/{session_id}")
 FilePath = Annotated[str, Query(max_length=4_096)]
+
+
+class NewCommit(Body):
+    message: Prose = Field(max_length=10_000)
 
 
 @router.get("/changes")
@@ -35,9 +40,13 @@ async def show_diff(
     path: FilePath,
     old_path: FilePath | None = None,
     decision: str | None = None,
+    checkpoint: int | None = None,
+    whole: bool = False,
 ) -> Diff:
-    """One of those files' patch. Give a renamed file's `old_path` too."""
-    return await visit.services.review.diff(visit.person, session_id, path, old_path, decision)
+    """One of those files' patch, or what a `checkpoint` changed in it. Give a renamed file's `old_path` too."""
+    return await visit.services.review.diff(
+        visit.person, session_id, path, old_path, decision=decision, checkpoint=checkpoint, whole=whole
+    )
 
 
 @router.get("/files")
@@ -66,6 +75,12 @@ async def git_log(
 ) -> Page[Commit]:
     """The branch's commits, newest first."""
     return await visit.services.files.history(visit.person, session_id, limit, cursor)
+
+
+@router.post("/commit", status_code=201)
+async def commit(visit: Visit, session_id: str, body: NewCommit) -> Commit:
+    """Commit every change, untracked files included, in your name."""
+    return await visit.services.commits.commit_all(visit.person, session_id, body.message)
 
 
 @router.post("/update")

@@ -1,22 +1,28 @@
-"""Pieces of a page that its script fetches. A failure here is a problem in JSON, as in the API."""
+"""The sidebar's and the conversation's parts. A failure here is a problem in JSON, as in the API."""
 
-from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
-from forgeworks.core.paging import MAX_LIMIT
 from forgeworks.doors.api.shapes import Search
-from forgeworks.doors.api.workbench import FilePath
 from forgeworks.doors.gate import Visit
 from forgeworks.doors.streams import live_events
 from forgeworks.doors.web.layout import pulse_of, sidebar_for
-from forgeworks.doors.web.patches import rows_of
+from forgeworks.doors.web.live import LiveView
 from forgeworks.doors.web.rendering import show
-from forgeworks.doors.web.timeline import SHOWN, live_frame, stretch_before
+from forgeworks.doors.web.timeline import stretch_before
+from forgeworks.guards.access.roles import Role
+from forgeworks.sessions.directory import Session
+from forgeworks.sessions.events import AUTO
+
+
+async def _visible_session(visit: Visit, session_id: str) -> Session:
+    return await visit.services.directory.get(visit.person, session_id)
+
 
 Seq = Annotated[int, Query(ge=0, lt=10**18)]
+OpenSession = Annotated[Session, Depends(_visible_session)]
 
 router = APIRouter(prefix="/parts")
 
@@ -32,47 +38,32 @@ async def sidebar(visit: Visit, open_id: str | None = None, q: Search = "") -> H
 
 
 @router.get("/sessions/{session_id}/heading")
-async def heading(visit: Visit, session_id: str) -> HTMLResponse:
-    session = await visit.services.directory.get(visit.person, session_id)
+async def heading(visit: Visit, session: OpenSession) -> HTMLResponse:
     usage = await visit.services.budget.of_session(session.id)
-    return await show(visit, "parts/heading.html", session=session, usage=usage)
+    return await show(visit, "session/heading.html", session=session, usage=usage)
 
 
 @router.get("/sessions/{session_id}/live")
-async def live(visit: Visit, request: Request, session_id: str, after: Seq) -> Response:
-    session = await visit.services.directory.get(visit.person, session_id)
-    return await live_events(
-        visit, request, session.id, after, partial(live_frame, session, visit.person), costly=SHOWN
-    )
+async def live(visit: Visit, request: Request, session: OpenSession, after: Seq) -> Response:
+    return await live_events(visit, request, session.id, after, LiveView(session, visit.person).frames)
 
 
 @router.get("/sessions/{session_id}/earlier")
-async def earlier(visit: Visit, session_id: str, before: Seq) -> HTMLResponse:
-    session = await visit.services.directory.get(visit.person, session_id)
-    return await show(visit, "parts/stretch.html", stretch=await stretch_before(visit, session, before))
+async def earlier(visit: Visit, session: OpenSession, before: Seq) -> HTMLResponse:
+    return await show(visit, "session/stretch.html", stretch=await stretch_before(visit, session, before))
 
 
-@router.get("/sessions/{session_id}/changes")
-async def changes(visit: Visit, session_id: str) -> HTMLResponse:
-    session = await visit.services.directory.get(visit.person, session_id)
-    found = await visit.services.review.changes(visit.person, session.id, MAX_LIMIT)
-    return await show(visit, "parts/changes.html", session=session, changes=found)
+@router.get("/sessions/{session_id}/agents")
+async def agents(visit: Visit, session: OpenSession) -> HTMLResponse:
+    obstacles = {**await visit.services.chooser.obstacles(visit.person), AUTO: None}
+    return await show(visit, "session/agents.html", session=session, obstacles=obstacles)
 
 
-@router.get("/sessions/{session_id}/proposed")
-async def proposed(visit: Visit, session_id: str, decision: str) -> HTMLResponse:
-    session = await visit.services.directory.get(visit.person, session_id)
-    found = await visit.services.review.changes(visit.person, session.id, MAX_LIMIT, decision=decision)
-    return await show(visit, "parts/proposed.html", session=session, decision=decision, changes=found)
-
-
-@router.get("/sessions/{session_id}/diff")
-async def diff(
-    visit: Visit,
-    session_id: str,
-    path: FilePath,
-    old_path: FilePath | None = None,
-    decision: str | None = None,
-) -> HTMLResponse:
-    found = await visit.services.review.diff(visit.person, session_id, path, old_path, decision)
-    return await show(visit, "parts/diff.html", diff=found, rows=list(rows_of(found.patch)))
+@router.get("/sessions/{session_id}/inspector")
+async def inspector(visit: Visit, session: OpenSession) -> HTMLResponse:
+    services, served = visit.services, {}
+    if session.project_id and session.role and session.role.covers(Role.DEVELOPER):
+        for kind in ("editor", "preview"):
+            served[kind] = await services.hosting.status(visit.person, session.id, kind)
+    usage = await services.budget.of_session(session.id)
+    return await show(visit, "session/inspector.html", session=session, usage=usage, served=served)

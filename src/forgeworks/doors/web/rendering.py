@@ -15,6 +15,7 @@ from forgeworks.doors.web.assets import asset_url
 from forgeworks.guards.access.roles import Role
 from forgeworks.guards.egress import permissions
 from forgeworks.guards.projects import FREE_CHAT
+from forgeworks.sessions.agents.roster import place_of
 from forgeworks.workbench.publishing import proposal
 
 if TYPE_CHECKING:
@@ -60,12 +61,15 @@ def templates(language: Language) -> "Environment":
         "REACH": permissions.ACTION,
         "PUBLISH": proposal.ACTION,
         "Role": Role,
+        "place_of": place_of,
     }
     environment.filters |= {
         "dollars": dollars,
-        "query": lambda fields: urlencode({name: value for name, value in fields.items() if value}),
+        "query": lambda fields: urlencode({name: value for name, value in fields.items() if value}, True),
+        "number": lambda count: f"{count:,}".replace(",", "," if language == "en" else "."),
         "utc": lambda seconds: datetime.fromtimestamp(seconds, UTC),
         "seconds": lambda moment: datetime.fromisoformat(moment).timestamp(),
         "without_terminal_codes": lambda text: TERMINAL_CODES.sub("", text),
     }
+    environment.tests["web_address"] = lambda url: str(url).startswith(("https://", "http://"))
     return environment

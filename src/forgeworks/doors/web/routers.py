@@ -1,6 +1,10 @@
 """The routes of whole pages, and of the parts that their scripts fetch from under /parts."""
 
-from forgeworks.doors.web import pages, parts
+from forgeworks.doors.web import diffs, pages, parts, tabs
 
 PAGE_ROUTERS = (pages.router,)
-PART_ROUTERS = (parts.router,)
+PART_ROUTERS = (
+    parts.router,
+    tabs.router,
+    diffs.router,
+)

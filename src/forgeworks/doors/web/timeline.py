@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from forgeworks.core.events.event import Entry, TextDelta
+from forgeworks.core.events.event import Entry
 from forgeworks.core.paging import MAX_LIMIT
 from forgeworks.doors.gate import SignedIn
 from forgeworks.doors.web.rendering import templates
@@ -76,7 +76,7 @@ class Stretch:
         return max((entry.seq for entry in self.entries if entry.kind in kinds), default=self.earlier or 0)
 
     def html(self, reader: Person) -> str:
-        return _html(self.session, self.entries, reader)
+        return html_of(self.session, self.entries, reader)
 
 
 async def stretch_before(visit: SignedIn, session: Session, before: int) -> Stretch:
@@ -105,15 +105,7 @@ def _unanswered(entries: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in latest.values() if entry.kind == DecisionRequested.kind]
 
 
-def live_frame(session: Session, reader: Person, entry: Entry) -> str:
-    """`{text}` for a piece of a reply, and `{kind, html}` for anything else."""
-    if entry.kind == TextDelta.kind:
-        return entry.data
-    html = _html(session, [entry], reader) if entry.kind in SHOWN else ""
-    return json.dumps({"kind": entry.kind, "html": html})
-
-
-def _html(session: Session, entries: Sequence[Entry], reader: Person) -> str:
+def html_of(session: Session, entries: Sequence[Entry], reader: Person) -> str:
     context = {"session": session, "person": reader, "typesetter": Typesetter(TYPESETTING_SECONDS)}
     macros = templates(reader.language).get_template("events.html").make_module(context)
     # Newest first: if the typesetter runs out of time, it is the oldest replies that stay plain.

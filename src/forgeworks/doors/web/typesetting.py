@@ -1,12 +1,12 @@
 """A model's Markdown as safe HTML. Text that would cost too much is shown plainly, never left out."""
 
 import re
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from html import escape
-from itertools import takewhile
 from typing import TYPE_CHECKING
+
+from forgeworks.doors.web.colouring import Colourer, as_html
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -15,17 +15,9 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 LONGEST_MARKDOWN = 50_000
-LONGEST_CODE = 20_000
-SLOW_TO_LEX = re.compile(r"^.{500}|\s{100}", re.MULTILINE)  # on these, lexers backtrack for seconds
+LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")
 DEEPEST_NESTING = 16  # a little deeper, the parser would drop the text without a word
 
-# A regular expression cannot be interrupted, so only the well-worn lexers get to see a model's text.
-LANGUAGES = {
-    *("bash", "sh", "shell", "zsh", "console", "docker", "dockerfile", "make", "makefile", "diff"),
-    *("c", "cpp", "c++", "csharp", "cs", "go", "java", "kotlin", "rust", "rs", "swift"),
-    *("python", "py", "ruby", "rb", "php", "lua", "javascript", "js", "jsx", "typescript", "ts", "tsx"),
-    *("css", "html", "xml", "json", "toml", "yaml", "ini", "sql"),
-}
 TAGS = {
     *("p", "br", "hr", "blockquote", "ul", "ol", "li", "h1", "h2", "h3", "h4", "h5", "h6"),
     *("a", "em", "strong", "s", "code", "pre", "span", "table", "thead", "tbody", "tr", "th", "td"),
@@ -42,13 +34,25 @@ class Typesetter:
 
     def __init__(self, seconds: float) -> None:
         self._parser = self._new_parser()
-        self._deadline = time.thread_time() + seconds
+        self._colourer = Colourer(seconds)
 
     def html(self, markdown: str) -> str:
         if len(markdown) <= LONGEST_MARKDOWN:
             with suppress(TooCostly):
                 return _sanitised(self._parser.render(markdown))
         return f'<p class="verbatim">{escape(markdown)}</p>'
+
+    def split_settled(self, markdown: str) -> tuple[str, str]:
+        """The start that more text cannot change, and the rest. The last block may yet join the one before."""
+        if len(markdown) <= LONGEST_MARKDOWN:
+            with suppress(TooCostly):
+                starts = [
+                    each.map[0] for each in self._parser.parse(markdown) if each.map and each.level == 0
+                ]
+                if starts[2:]:
+                    cut = sum(map(len, LINE.findall(markdown)[: starts[-2]]))
+                    return markdown[:cut], markdown[cut:]
+        return "", markdown
 
     def _new_parser(self) -> "MarkdownIt":
         from markdown_it import MarkdownIt
@@ -64,20 +68,12 @@ class Typesetter:
 
     def _check(self, state: "StateBlock | StateInline", *_position: object) -> bool:
         """A rule that matches nothing: the only way to stop the parser from inside."""
-        if self._spent() or state.level > DEEPEST_NESTING:
+        if self._colourer.spent or state.level > DEEPEST_NESTING:
             raise TooCostly
         return False
 
     def _highlight(self, code: str, language: str, _attributes: str) -> str:
-        """The empty string leaves the code uncoloured."""
-        unwieldy = len(code) > LONGEST_CODE or SLOW_TO_LEX.search(code)
-        if language.lower() not in LANGUAGES or unwieldy or self._spent():
-            return ""
-        spans = list(takewhile(lambda _span: not self._spent(), _spans(code, language)))
-        return "" if self._spent() else "".join(spans)
-
-    def _spent(self) -> bool:
-        return time.thread_time() > self._deadline
+        return "".join(map(as_html, self._colourer.pieces(code, language)))
 
 
 def _sanitised(html: str) -> str:
@@ -97,12 +93,3 @@ def _image_as_link(_renderer: object, tokens: Sequence["Token"], index: int, *_r
     """Loading an image would send whatever a model put in its address to another host."""
     address = str(tokens[index].attrs["src"])
     return f'<a href="{escape(address)}">{escape(tokens[index].content or address)}</a>'
-
-
-def _spans(code: str, language: str) -> Iterator[str]:
-    from pygments.lexers import get_lexer_by_name
-    from pygments.token import STANDARD_TYPES
-
-    for kind, text in get_lexer_by_name(language, stripnl=False).get_tokens(code):
-        style = next(STANDARD_TYPES[each] for each in reversed(kind.split()) if each in STANDARD_TYPES)
-        yield f'<span class="{style}">{escape(text)}</span>' if style and text.strip() else escape(text)

@@ -1,6 +1,7 @@
 """The agents that this server has."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from forgeworks.core.errors import Invalid, Problem
 from forgeworks.core.translations import _
@@ -9,6 +10,7 @@ from forgeworks.sessions.agents.outside.pool import Pool
 from forgeworks.sessions.events import AUTO
 
 BUILT_IN = "octopus"
+Place = Literal["sandbox", "capability_gateway"]
 
 
 class Roster:
@@ -40,3 +42,8 @@ class Roster:
     async def release(self, session_id: str, *, keep: str | None = None) -> None:
         """End the process that any agent but `keep` has in a session."""
         await self._pool.release(session_id, keep=keep)
+
+
+def place_of(agent: str) -> Place:
+    """The built-in agent runs in the server, and acts only through capabilities."""
+    return "capability_gateway" if agent == BUILT_IN else "sandbox"

@@ -1,17 +1,20 @@
 // The conversation on screen. The server renders each event (see events.html); this puts it in its place.
 
-import { fill, parse } from "./parts.js";
+import { morph } from "./morph.js";
+import { parse } from "./parts.js";
 import { read } from "./server.js";
 
 const NEAR_THE_END_PIXELS = 40;
-const [scroller, thread, streaming, queue] = ["conversation", "thread", "streaming", "queue"].map((id) =>
-  document.getElementById(id),
-);
+const [scroller, thread, streaming, queue, toTheEnd, copyButton] = [
+  "conversation", "thread", "streaming", "queue", "to-the-end", "copy-button",
+].map((id) => document.getElementById(id));
 let following = true;
 let lastTop = 0;
+let settledDraft = "";
 
-export function addText(text) {
-  streaming.append(text);
+export function showDraft({ begins, settled, unsettled }) {
+  settledDraft = (begins ? "" : settledDraft) + settled;
+  morph(streaming, parse(settledDraft + unsettled));
 }
 
 export function addEvent(kind, html) {
@@ -46,13 +49,14 @@ function settle() {
     }
   }
   queue.append(...thread.querySelectorAll(":scope > .pending"));
+  for (const code of thread.querySelectorAll(".prose pre > code:only-child")) code.after(copyButton.content.cloneNode(true));
 }
 
 async function showEarlier(button) {
   if (button.ariaBusy) return;
   button.ariaBusy = "true";
   try {
-    const html = await read(button.dataset.source);
+    const html = await read(button.dataset.earlier);
     const fromTheEnd = scroller.scrollHeight - scroller.scrollTop;
     button.replaceWith(unseen(html));
     settle();
@@ -64,12 +68,10 @@ async function showEarlier(button) {
   }
 }
 
-function loadWhenOpened({ target: { open, dataset, lastElementChild: content } }) {
-  if (!open || !dataset.source) return;
-  read(dataset.source).then(
-    (html) => fill(content, html),
-    (problem) => (content.textContent = problem.message),
-  );
+/** The clipboard is closed to a page served without TLS; the code is then left selected. */
+function copy(code) {
+  getSelection().selectAllChildren(code);
+  navigator.clipboard?.writeText(code.textContent);
 }
 
 function keepAtTheEnd() {
@@ -82,6 +84,7 @@ function noteScroll() {
   const atTheEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END_PIXELS;
   following = atTheEnd || (following && scroller.scrollTop >= lastTop);
   lastTop = scroller.scrollTop;
+  toTheEnd.hidden = following;
 }
 
 /** A step that is opened stays under the pointer, even if that pushes the end out of view. */
@@ -92,9 +95,11 @@ function holdStill() {
 
 thread.addEventListener("click", ({ target }) => {
   if (target.matches(".earlier")) showEarlier(target);
+  else if (target.closest("pre > button")) copy(target.closest("pre").firstElementChild);
   else if (target.closest("summary")) holdStill();
 });
-thread.addEventListener("toggle", loadWhenOpened, { capture: true });
+thread.addEventListener("filled", holdStill);
+toTheEnd.addEventListener("click", followTheEnd);
 scroller.addEventListener("scroll", noteScroll);
 const sizes = new ResizeObserver(keepAtTheEnd);
 sizes.observe(scroller);

@@ -14,6 +14,7 @@ async function submit(form, button) {
   const error = form.querySelector(".error");
   form.ariaBusy = "true";
   error.textContent = "";
+  if (form.dataset.done) form.querySelector("output").value = "";
   try {
     await succeed(form, fields, await act(form.dataset.method ?? "POST", address, fields));
   } catch (problem) {

@@ -1,70 +1,51 @@
 // The session page.
 
-import { addEvent, addText, followTheEnd } from "./conversation.js";
-import { refreshDiff } from "./diff.js";
-import { announce, refresh } from "./parts.js";
+import "./comments.js";
+import "./tabs.js";
+import "./terminal.js";
+import "./viewers.js";
+import { addEvent, followTheEnd, showDraft } from "./conversation.js";
+import { announce, refreshWithin } from "./parts.js";
 import { read } from "./server.js";
 import { follow } from "./stream.js";
 
 const MAY_CHANGE_FILES = ["workspace_ready", "tool_finished", "command_finished", "turn_finished", "checkpoint_restored", "base_merged"];
-const [heading, connection, conversation, obstacle] = ["heading", "gone", "conversation", "obstacle"].map((id) =>
+const [heading, gone, conversation, obstacle, send] = ["heading", "gone", "conversation", "obstacle", "send"].map((id) =>
   document.getElementById(id),
 );
-const tabs = document.querySelectorAll(".tabs button");
-const title = () => heading.querySelector("h1").textContent;
-const agent = () => heading.querySelector("h1").dataset.agent;
-const refreshHeading = () => refresh(heading);
+const h1 = heading.querySelector("h1");
 
-function onFrame({ text, kind, html }) {
-  if (!kind) return addText(text);
+function onFrame({ draft, kind, html }) {
+  if (draft) return showDraft(draft);
   addEvent(kind, html);
-  refreshHeading();
-  announce("sessions");
-  if (MAY_CHANGE_FILES.includes(kind)) refreshDiff();
-}
-
-function onOpen() {
-  connection.textContent = "";
-  refreshHeading();
+  announce(kind);
+  if (kind !== "command_output") announce("event");
+  if (MAY_CHANGE_FILES.includes(kind)) announce("files");
 }
 
 /** A stream does not say why it ended, so a plain request asks. */
 async function onLost() {
   const problem = await read(heading.dataset.source).then(() => null, (problem) => problem);
-  const gone = problem?.status === 404;
-  connection.textContent = gone ? problem.message : "";
-  return !gone;
-}
-
-function toggle(clicked) {
-  for (const tab of tabs) {
-    const panel = document.getElementById(tab.getAttribute("aria-controls"));
-    panel.hidden = tab !== clicked || !panel.hidden;
-    tab.ariaExpanded = String(!panel.hidden);
-    if (!panel.hidden) panel.dispatchEvent(new Event("opened"));
-  }
+  gone.textContent = problem?.status === 404 ? problem.message : "";
+  return !gone.textContent;
 }
 
 function offerTitle() {
   const field = document.querySelector("#rename input");
-  field.value = title();
+  field.value = h1.textContent;
   field.select();
 }
 
-function offerAgent() {
-  const form = document.querySelector("#switch form");
-  form.reset();
-  form.elements.agent.value = agent();
+function showHeading() {
+  document.title = `${h1.textContent} · ForgeWorks`;
+  for (const echo of document.querySelectorAll("[data-shows]")) echo.textContent = h1.dataset[echo.dataset.shows];
+  if (obstacle) obstacle.hidden = obstacle.dataset.agent !== h1.dataset.agent;
 }
 
-function onHeading() {
-  document.title = `${title()} · ForgeWorks`;
-  if (obstacle) obstacle.hidden = obstacle.dataset.agent !== agent();
-}
-
-for (const tab of tabs) tab.addEventListener("click", () => toggle(tab));
 document.querySelector("[data-opens=rename]")?.addEventListener("click", offerTitle);
-document.querySelector("[data-opens=switch]")?.addEventListener("click", offerAgent);
-document.getElementById("send")?.addEventListener("submit", followTheEnd);
-heading.addEventListener("filled", onHeading);
-follow(conversation.dataset.source, conversation.dataset.after, { onFrame, onOpen, onLost });
+send?.addEventListener("submit", followTheEnd);
+document.getElementById("publish")?.addEventListener("sent", followTheEnd);
+addEventListener("sent", () => refreshWithin(document.getElementById("inspector")));
+heading.addEventListener("filled", showHeading);
+showHeading();
+follow(conversation.dataset.stream, conversation.dataset.after, { onFrame, onLost });

@@ -3,7 +3,7 @@
 const RETRY_MILLISECONDS = 1000;
 
 /** `onLost` resolves to whether it is worth trying again. */
-export function follow(address, after, { onFrame, onOpen, onLost }) {
+export function follow(address, after, { onFrame, onLost }) {
   let source;
 
   function connect() {
@@ -11,10 +11,9 @@ export function follow(address, after, { onFrame, onOpen, onLost }) {
     // A browser allows six connections to a server, which tabs in the background would use up.
     if (document.hidden) return;
     source = new EventSource(`${address}?after=${after}`);
-    source.onopen = onOpen;
     source.onerror = recover;
     source.onmessage = ({ data, lastEventId }) => {
-      after = lastEventId;
+      after = lastEventId || after;
       onFrame(JSON.parse(data));
     };
   }
