@@ -12,6 +12,7 @@ from forgeworks.core.errors import Bug, Invalid, NotFound, Problem, TooLarge
 from forgeworks.core.translations import _
 from forgeworks.doors.gate import language_of
 from forgeworks.doors.web.errors import error_page, wants_page
+from forgeworks.knowledge.skills.pack_origins import LARGEST_ARCHIVE
 from forgeworks.models.providers import WIRES
 from forgeworks.models.relay import LARGEST_REQUEST, refusal
 from forgeworks.models.wires import Wire
@@ -25,6 +26,8 @@ class WrongMethod(Problem):
 
 
 def body_limit(path: str) -> int:
+    if path == "/api/v1/skill-packs/upload":
+        return LARGEST_ARCHIVE
     return LARGEST_REQUEST if _wire_at(path) else LARGEST_BODY
 
 

@@ -14,6 +14,8 @@ from forgeworks.doors.api import (
     publishing,
     server,
     sessions,
+    skill_sources,
+    skills,
     steering,
     terminal,
     upkeep,
@@ -24,4 +26,5 @@ from forgeworks.doors.api import (
 _BUSY = (gateway, conversation, sessions, workbench, terminal)
 _WORK = (steering, decisions, checkpoints, publishing)
 _OTHERS = (editor, agents, models, local_model, projects, github, keys, accounts, upkeep, server)
-API_ROUTERS = [module.router for module in (*_BUSY, *_WORK, *_OTHERS)]
+_SKILLS = (skill_sources, skills)
+API_ROUTERS = [module.router for module in (*_BUSY, *_WORK, *_OTHERS, *_SKILLS)]

@@ -10,8 +10,10 @@ from forgeworks.core.database import Database
 from forgeworks.core.errors import Conflict, Forbidden, Invalid, NotFound
 from forgeworks.core.translations import _
 from forgeworks.guards.access.roles import Person, Role, role_over, viewer
+from forgeworks.knowledge.search.index import SearchIndex
 from forgeworks.knowledge.skills import lifecycle
 from forgeworks.knowledge.skills.reading.bundles import File
+from forgeworks.knowledge.skills.selection import SKILLS
 from forgeworks.knowledge.skills.skill import TRUSTED, Skill, Source, State
 from forgeworks.knowledge.skills.store import Happening, Store, parsed
 from forgeworks.knowledge.skills.tables import skill_files, skill_history, skills
@@ -35,13 +37,13 @@ class Filter:
     compatible: str | None = None
     state: State | None = None
     pack: str | None = None
-    words: str = ""
 
 
 class Catalogue:
-    def __init__(self, database: Database, store: Store, agents: Collection[str]) -> None:
+    def __init__(self, database: Database, store: Store, index: SearchIndex, agents: Collection[str]) -> None:
         self._database = database
         self._store = store
+        self._index = index
         self.agents = agents
 
     async def within(
@@ -62,18 +64,27 @@ class Catalogue:
         if wanted.compatible:
             agent = self.agent_named(wanted.compatible)
             found = [skill for skill in found if skill.runs_on(agent)]
-        found = [
+        return [
             each for each in found if wanted.state in (None, each.state) and wanted.pack in (None, each.pack)
         ]
-        return _mentioning(found, wanted.words)
+
+    async def about(self, person: Person, words: str, among: list[Skill]) -> tuple[list[Skill], str]:
+        """Those that hold the words or, failing that, their meaning; and what limited that search."""
+        if (literal := _mentioning(among, words)) or not among:
+            return literal, ""
+        by_key = {skill.key: skill for skill in among}
+        found = await self._index.search(person, SKILLS, words, among=by_key, relevant_only=True)
+        return [by_key[hit.key] for hit in found.hits], found.notice
 
     async def named(self, person: Person, typed: str) -> Skill:
-        """By its key, or by a name that only one visible skill has."""
+        """By its key or its name. A name passes over what was promoted or archived, where another has it."""
         typed = typed.strip()
         query = _VISIBLE.where((skills.c.key == typed) | (skills.c.name == typed.casefold()))
         found = await self._load(query, viewer(person))
         promoted = {skill.promoted_from for skill in found}
-        found = [skill for skill in found if skill.key not in promoted]
+        found = [each for each in found if each.key not in promoted and each.state is not State.ARCHIVED] or [
+            each for each in found if each.key not in promoted
+        ]
         if not found:
             raise NotFound(_("There is no skill named {name}.", name=typed), _("List them with: fwx skills"))
         if len(found) > 1:

@@ -91,26 +91,12 @@ class Discovery:
         """Unless `thorough`, a skill whose files have the same sizes and dates as last time is not read."""
         return await self._sync(location, partial(self._tree, location), thorough)
 
-    async def look_again_at(self, skill: Skill) -> None:
-        """Where that takes no network."""
+    async def look_again_at(self, skill: Skill, *, thorough: bool = False) -> None:
+        """Only a thorough look fetches a repository."""
         address = await self._store.address_of(skill)
-        for folder in await self.folders():
-            if folder.id == address.location:
-                await self.look(folder)
-
-    async def original_of(self, skill: Skill) -> Bundle | None:
-        """What is at its source now."""
-        address = await self._store.address_of(skill)
-        for location in await self.locations(OPERATOR):
+        for location in await (self.locations(OPERATOR) if thorough else self.folders()):
             if location.id == address.location:
-                try:
-                    tree = await self._tree(location)
-                    return (
-                        await _bundle(location, tree, address.place) if address.place in tree.skills else None
-                    )
-                except (OSError, NotASkill):
-                    return None
-        return None
+                await self.look(location, thorough=thorough)
 
     async def forget(self, location: Location) -> None:
         async with self._watches[location.id].lock:

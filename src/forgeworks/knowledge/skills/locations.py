@@ -1,10 +1,13 @@
 """Where skills are looked for."""
 
+import os
 import posixpath
 from dataclasses import dataclass
 from pathlib import Path
 
+from forgeworks.core.errors import Invalid
 from forgeworks.core.settings import Settings
+from forgeworks.core.translations import _
 from forgeworks.guards.projects import Project
 from forgeworks.knowledge.skills.reading.manifest import as_name
 from forgeworks.knowledge.skills.skill import Source
@@ -28,6 +31,7 @@ class Folder:
     source: Source
     path: Path
     runtime: str | None = None
+    imported: bool = False
 
     def identify(self, place: str) -> dict[str, object]:
         """The fields of a skill that follow from where it lies."""
@@ -89,7 +93,18 @@ def standard_folders(settings: Settings) -> list[Folder]:
 
 
 def referenced_folder(path: str) -> Folder:
-    return Folder(f"folder/{path}", Source.HOUSE, Path(path))
+    return Folder(f"folder/{path}", Source.HOUSE, Path(path), imported=True)
+
+
+def outside_home(path: str, home: Path) -> Path:
+    """A path that an administrator typed. The checkouts are in the home, and an agent can write there."""
+    if not path.isprintable() or len(path) > 1_000:
+        raise Invalid(
+            _("{path} is not a folder on the server.", path=repr(path)), _("Give an absolute path.")
+        )
+    if (real := Path(os.path.realpath(path))).is_relative_to(home):
+        raise Invalid(_("Skills cannot be taken from inside the server's own home."))
+    return real
 
 
 def _slug(place: str) -> str:

@@ -21,6 +21,7 @@ MOST_ITEMS = 100
 _HEADER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:(.*(?:\n(?![A-Za-z][\w-]*[ \t]*:).*)*)", re.MULTILINE)
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|={7}|>{7}).*\n?", re.MULTILINE)
+_WIDE = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _SCALAR_FIELDS = ("name", "description")
 
 Fields = dict[str, Any]
@@ -66,9 +67,12 @@ def read_manifest(content: bytes, folder: str) -> Manifest:
 
 
 def as_text(content: bytes) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = "utf-16" if wide else "utf-8-sig" if _is_utf8(content) else "cp1252"
+    encoding = "utf-16" if content.startswith(_WIDE) else "utf-8-sig" if _is_utf8(content) else "cp1252"
     return content.decode(encoding, "replace").removeprefix("ï»¿").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_text(content: bytes) -> bool:
+    return b"\0" not in content or content.startswith(_WIDE)
 
 
 def split(text: str) -> tuple[str | None, str]:

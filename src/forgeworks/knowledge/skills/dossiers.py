@@ -1,0 +1,107 @@
+"""All that someone needs in order to judge a skill."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Literal
+
+from forgeworks.core.errors import NotFound
+from forgeworks.core.translations import _
+from forgeworks.guards.access.roles import Person
+from forgeworks.knowledge.skills.authoring import Authoring
+from forgeworks.knowledge.skills.catalogue import Catalogue
+from forgeworks.knowledge.skills.discovery import Discovery
+from forgeworks.knowledge.skills.reading.bundles import File
+from forgeworks.knowledge.skills.reading.manifest import as_text, is_text
+from forgeworks.knowledge.skills.requirements import Availability
+from forgeworks.knowledge.skills.signs import Sign, audit
+from forgeworks.knowledge.skills.skill import Skill
+from forgeworks.knowledge.skills.store import Happening
+
+MOST_LINES_COMPARED = 3_000  # comparing takes time by the square
+
+
+@dataclass(frozen=True)
+class Difference:
+    path: str
+    status: Literal["added", "modified", "deleted"]
+    patch: str | None  # None where it is not text, or too long
+
+
+@dataclass(frozen=True)
+class Dossier:
+    skill: Skill
+    files: list[File]
+    signs: list[Sign]
+    unmet: list[str]
+    since_approval: list[Difference]
+    history: list[Happening]
+    may_govern: bool
+    may_edit: bool
+
+    def file(self, path: str) -> File:
+        return _file(self.files, path)
+
+
+class Dossiers:
+    def __init__(
+        self, catalogue: Catalogue, discovery: Discovery, availability: Availability, authoring: Authoring
+    ) -> None:
+        self._catalogue = catalogue
+        self._discovery = discovery
+        self._availability = availability
+        self._authoring = authoring
+
+    async def of(self, person: Person, typed: str, project_id: int | None = None) -> Dossier:
+        skill = await self._catalogue.named(person, typed)
+        await self._discovery.look_again_at(skill)
+        skill = await self._catalogue.named(person, skill.key)
+        files = await self._catalogue.files(skill)
+        return Dossier(
+            skill,
+            files,
+            await audit(files, skill.remarks),
+            (await self._availability.unmet([skill], project_id)).get(skill.key, []),
+            await self._since_approval(skill, files),
+            await self._catalogue.history(skill),
+            await self._catalogue.may_govern(person, skill),
+            self._authoring.may_edit(person, skill),
+        )
+
+    async def file(self, person: Person, typed: str, path: str) -> File:
+        return _file(await self._catalogue.files(await self._catalogue.named(person, typed)), path)
+
+    async def _since_approval(self, skill: Skill, files: list[File]) -> list[Difference]:
+        if skill.approved_digest in (None, skill.digest):
+            return []
+        return await asyncio.to_thread(
+            _differences, await self._catalogue.files(skill, skill.approved_digest), files
+        )
+
+
+def _file(files: list[File], path: str) -> File:
+    for file in files:
+        if file.path == path:
+            return file
+    raise NotFound(_("The skill has no file {path}.", path=path))
+
+
+def _differences(approved: list[File], present: list[File]) -> list[Difference]:
+    old, new = ({file.path: file for file in files} for files in (approved, present))
+    return [
+        Difference(
+            path,
+            "added" if path not in old else "modified" if path in new else "deleted",
+            _patch(*(side[path].content if path in side else b"" for side in (old, new))),
+        )
+        for path in sorted(old | new)
+        if old.get(path) != new.get(path)
+    ]
+
+
+def _patch(*contents: bytes) -> str | None:
+    from difflib import unified_diff
+
+    old, new = (as_text(each).removesuffix("\n").split("\n") if each else [] for each in contents)
+    if not all(map(is_text, contents)) or max(len(old), len(new)) > MOST_LINES_COMPARED:
+        return None
+    return "".join(f"{line}\n" for line in list(unified_diff(old, new, lineterm=""))[2:])
