@@ -5,7 +5,6 @@ import random
 from contextlib import asynccontextmanager
 
 import pytest
-import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from hypothesis import given
@@ -21,6 +20,7 @@ from forgeworks.core.redaction import Redactor
 from forgeworks.core.settings import Settings
 from forgeworks.sessions import events
 from forgeworks.sessions.standing import Standing
+from tests.support.database import run_sql
 
 
 @asynccontextmanager
@@ -31,14 +31,6 @@ async def opened(home, environment):
         yield database, EventLog(database, Redactor(), projection=lambda *_arguments: None)
     finally:
         await database.close()
-
-
-def run_sql(server, statement, **values):
-    url = server.environment.get("FORGEWORKS_DATABASE_URL", f"sqlite:///{server.home}/forgeworks.db")
-    engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
-    with engine.begin() as connection:
-        result = connection.execute(sa.text(statement), values)
-        return result.all() if result.returns_rows else result.rowcount
 
 
 def can_be_declared(name, *_):

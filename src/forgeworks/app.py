@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 from forgeworks.core.blobs import Blobs
+from forgeworks.core.events.digests import Digest
 from forgeworks.core.events.log import EventLog
 from forgeworks.core.jobs import Jobs
 from forgeworks.core.serving import HttpServer
@@ -18,6 +19,12 @@ from forgeworks.guards.egress.permissions import HostPermissions
 from forgeworks.guards.egress.proxy import Egress
 from forgeworks.guards.project_options import ProjectOptions
 from forgeworks.guards.sandbox.bubblewrap import Bubblewrap
+from forgeworks.knowledge.evidence.check import Inspector
+from forgeworks.knowledge.evidence.clerk import Clerk
+from forgeworks.knowledge.evidence.timeline import Timeline
+from forgeworks.knowledge.evidence.witness import Witness
+from forgeworks.knowledge.memory.engram import Engram
+from forgeworks.knowledge.memory.store import MemoryStore
 from forgeworks.knowledge.search.index import SearchIndex
 from forgeworks.knowledge.skills.registry import Registry
 from forgeworks.operations.doctor import Doctor
@@ -41,15 +48,19 @@ from forgeworks.sessions.answers import Answers
 from forgeworks.sessions.authority import Authority
 from forgeworks.sessions.checkouts import Checkouts
 from forgeworks.sessions.choice import Chooser
+from forgeworks.sessions.conclusions import Conclusions
 from forgeworks.sessions.context import Summariser
 from forgeworks.sessions.context_sources import ContextSources
 from forgeworks.sessions.conversation import Conversations
 from forgeworks.sessions.directory import Directory, project_standing
+from forgeworks.sessions.evidence import SessionEvidence
 from forgeworks.sessions.handoff import Relay
 from forgeworks.sessions.lifecycle import Lifecycle
 from forgeworks.sessions.outputs import Outputs
+from forgeworks.sessions.recall import AgentMemory
 from forgeworks.sessions.scheduler import Scheduler
 from forgeworks.sessions.steering import Steering
+from forgeworks.sessions.summaries import Summaries
 from forgeworks.sessions.topics import Topics
 from forgeworks.sessions.transcript import Transcripts
 from forgeworks.sessions.turns import TurnTaker
@@ -58,6 +69,7 @@ from forgeworks.workbench.building import Building
 from forgeworks.workbench.checkpoints import Checkpoints
 from forgeworks.workbench.ci import Ci
 from forgeworks.workbench.comments import Comments
+from forgeworks.workbench.commit_watch import CommitWatch
 from forgeworks.workbench.commits import Commits
 from forgeworks.workbench.editor import Editors
 from forgeworks.workbench.files import Files
@@ -169,6 +181,7 @@ class _Sessions:
             roster,
             chooser,
             ground.topics,
+            home.audit,
             worker,
         )
         self.conversations = Conversations(home.database, log, ground.blobs, directory, scheduler)
@@ -182,7 +195,8 @@ class _Workbench:
         self.checkpoints = Checkpoints(directory, checkouts, log, ground.blobs)
         self.review = Review(directory, checkouts, ground.decisions, mirrors, self.checkpoints, home.redactor)
         self.files = Files(directory, checkouts, home.redactor)
-        self.terminal = Terminal(directory, checkouts, log, ground.outputs, ground.egress)
+        commits = CommitWatch(directory, checkouts, log)
+        self.terminal = Terminal(directory, checkouts, log, ground.outputs, ground.egress, commits)
         self.commits = Commits(directory, self.files, self.terminal)
         self.building = Building(
             directory, checkouts, log, home.people, ground.options, self.files, self.terminal
@@ -196,9 +210,36 @@ class _Workbench:
         self.attention = Attention(directory, ground.decisions, log)
         proposer = Proposer(checkouts, mirrors, ground.topics)
         delivery = Delivery(home.projects, ground.github, mirrors)
-        self.publisher = Publisher(directory, checkouts, ground.decisions, ground.options, proposer, delivery)
+        self.publisher = Publisher(
+            directory, checkouts, ground.decisions, ground.options, proposer, delivery, commits
+        )
         sessions.answers.executors[ACTION] = self.publisher
-        sessions.taker.companions += [self.building, self.checkpoints, self.ci, self.publisher]
+        sessions.taker.companions += [self.building, commits, self.checkpoints, self.ci, self.publisher]
+
+
+class _Records:
+    """What is drawn from the log in the background: the memory, and the timeline of evidence."""
+
+    def __init__(
+        self, home: Home, ground: _Ground, agents: _Agents, sessions: _Sessions, models: ModelServices
+    ) -> None:
+        settings, database, log, index = home.settings, home.database, ground.log, ground.index
+        store, witness = MemoryStore(index, home.redactor), Witness(settings.home)
+        summaries = Summaries(database, log, store, models.completions, home.people, home.keys, settings)
+        conclusions = Conclusions(store, settings.memory_quiet_seconds, summaries.wake)
+        clerk = Clerk(index, witness, SessionEvidence())
+        concluding, entering = Digest(database, conclusions), Digest(database, clerk)
+        log.listeners += [concluding.notice, entering.notice]
+        home.audit.log.listeners.append(entering.notice)
+        sessions.lifecycle.on_deletion += [conclusions.drop_in, clerk.drop_in]
+        self.workers = (concluding, entering, summaries)
+
+        self.engram = Engram(database, index, store, home.projects, home.audit, concluding.catch_up)
+        self.timeline = Timeline(database, index, entering, home.redactor)
+        self.inspector = Inspector(database, entering, clerk, witness)
+        for_agents = AgentMemory(database, log, home.keys, self.engram, store, concluding)
+        agents.sources.register(for_agents)
+        agents.dispatcher.register(*for_agents.capabilities())
 
 
 class Application:
@@ -209,6 +250,7 @@ class Application:
         self._agents = agents = _Agents(home, ground, models)
         self._sessions = sessions = _Sessions(home, ground, agents, models)
         self._workbench = workbench = _Workbench(home, ground, sessions)
+        self._records = records = _Records(home, ground, agents, sessions, models)
         self.sandbox, self.dispatcher = ground.sandbox, agents.dispatcher
         self.dispatcher.register(*GitHubTools(ground.topics, workbench.ci).capabilities())
         self.services = Services(
@@ -238,6 +280,9 @@ class Application:
             chooser=agents.chooser,
             skills=agents.skills,
             subscriptions=agents.subscriptions,
+            memory=records.engram,
+            timeline=records.timeline,
+            inspector=records.inspector,
             lifecycle=sessions.lifecycle,
             conversations=sessions.conversations,
             steering=sessions.steering,
@@ -279,6 +324,9 @@ class Application:
             ):
                 stack.push_async_callback(part.close)
             await self._agents.skills.discovery.open()
+            for worker in self._records.workers:
+                worker.open()
+                stack.push_async_callback(worker.close)
             await sessions.scheduler.open()
             await ground.checkouts.resume()
             await workbench.publisher.resume(self.home.settings.worker)

@@ -1738,6 +1738,214 @@ def ci(args: Namespace) -> None:
     sys.exit({"passed": 0, "failed": FAILED}.get(seen["verdict"], NO_VERDICT))
 
 
+topic("Memory and evidence")
+
+ENTRY = arg(
+    "entry", "an id from fwx memory, or a session's id for its conclusion", metavar="ID", type=session_id
+)
+IN_PROJECT = arg("--project", "only this project's; __free__ for your free chats")
+AT_MOST = arg("--limit", "at most this many", metavar="N", type=count, default=20)
+NEW_TEXT = arg("words", "the text, or - to read it from standard input", metavar="TEXT", nargs="*")
+
+
+@command(
+    "memory",
+    "List what sessions have concluded, the latest first",
+    IN_PROJECT,
+    AT_MOST,
+    JSON,
+    example="search --help",
+)
+def memory(args: Namespace) -> None:
+    found = every("memory", project=args.project, limit=min(args.limit, 500))
+    list_entries(args, list(islice(found, args.limit)), _("The memory is empty."))
+
+
+@command(
+    "memory search",
+    "Search what sessions have concluded",
+    arg("words", "what to look for, in any language", metavar="WORDS", nargs="*"),
+    IN_PROJECT,
+    AT_MOST,
+    JSON,
+    example="why we chose SQLite --project acme/portal",
+)
+def search_memory(args: Namespace) -> None:
+    if not (query := " ".join(args.words).strip()):
+        raise Failure(_("Give the words to look for."), USAGE)
+    found = get("memory", q=query, project=args.project, limit=min(args.limit, 200))
+    list_entries(args, found["items"], _("The memory has nothing on that."))
+    if found["notice"]:
+        err.line(found["notice"], DIM)
+
+
+def list_entries(args: Namespace, entries: list[Json], empty: str) -> None:
+    def show(entry: Json) -> None:
+        out.line(fit(one_line(f"{entry['id']}  {entry['title'] or entry['key']}"), out.columns), BOLD)
+        out.line(one_line(f"{entry['project']}  {provenance(entry, entry['updated_at'])}"), DIM)
+        out.line(fit(one_line(entry["text"]), 2 * min(out.columns, 120)))
+
+    paragraphs(args, entries, show, empty)
+
+
+def provenance(revision: Json, at: str) -> str:
+    origins = {
+        "person": _("written by {author}"),
+        "agent": _("by {author}, not reviewed"),
+        "outside": _("by {author} after reading outside text, not reviewed"),
+    }
+    return f"{local_time(at)}  {origins.get(revision['origin'], '{author}').format_map(revision)}"
+
+
+@command(
+    "memory show",
+    "Print an entry, and where it came from",
+    ENTRY,
+    flag("--revisions", "print every revision, the latest first"),
+    JSON,
+    example="MEM-0a1b2c3d4e5f --revisions\nFWX-abc123",
+)
+def show_memory(args: Namespace) -> None:
+    if args.revisions:
+        return paragraphs(args, list(every(f"memory/{args.entry}/revisions")), show_revision, "")
+    entry = get(f"memory/{args.entry}")
+    if args.json:
+        return print_json(entry)
+    out.line(one_line(f"{entry['id']}  {entry['project']}  {entry['key']}"), BOLD)
+    show_revision({**entry, "number": entry["revision"], "at": entry["updated_at"], "held": False})
+    if entry["held_revision"]:
+        advice = _("An agent has since written revision {held_revision}. To use it: {command}")
+        adopt = f"fwx memory correct {entry['id']} --revision {entry['held_revision']}"
+        err.line(advice.format(command=adopt, **entry), YELLOW)
+    return None
+
+
+def show_revision(revision: Json) -> None:
+    heading = _("Revision {number} (held)") if revision["held"] else _("Revision {number}")
+    out.line(f"{heading.format_map(revision)}  {provenance(revision, revision['at'])}", DIM)
+    if revision["session"]:
+        out.line(_("Evidence: event {seq} of {session}", **revision), DIM)
+    out.line(revision["text"])
+
+
+@command(
+    "memory add",
+    "Write an entry of your own",
+    PROJECT,
+    arg("key", "the topic, as in database/choice", metavar="KEY"),
+    NEW_TEXT,
+    JSON,
+    example='acme/portal releases "We never release on a Friday."',
+)
+def add_memory(args: Namespace) -> None:
+    with message_from(args.words) as text:
+        entry = post("memory", project=args.project, key=args.key, text=text)
+    report(args, entry, _("Kept as {id}.", **entry))
+
+
+@command(
+    "memory correct",
+    "Replace an entry's text; no agent overwrites yours",
+    ENTRY,
+    NEW_TEXT,
+    arg("--revision", "take the text of this revision instead", metavar="N", type=count),
+    JSON,
+    example='FWX-abc123 "The limit is 30 s, not 60."\nMEM-0a1b2c3d4e5f - < conclusion.md',
+)
+def correct_memory(args: Namespace) -> None:
+    if args.revision and args.words:
+        raise Failure(_("Give a text or --revision, not both."), USAGE)
+    with message_from([revision_text(args.entry, args.revision)] if args.revision else args.words) as text:
+        entry = put(f"memory/{args.entry}", text=text)
+    report(args, entry, _("{id} is now at revision {revision}.", **entry))
+
+
+def revision_text(entry: str, number: int) -> str:
+    for revision in every(f"memory/{entry}/revisions"):
+        if revision["number"] == number:
+            return str(revision["text"])
+    raise Failure(_("{id} has no revision {number}.", id=entry, number=number))
+
+
+@command("memory forget", "Erase an entry and all of its revisions for good", ENTRY, YES, JSON)
+def forget_memory(args: Namespace) -> None:
+    entry = get(f"memory/{args.entry}")
+    question = _("Forget {id} ({title}) for good? [y/N]", id=entry["id"], title=one_line(entry["title"]))
+    confirm(args, question, _("Nothing was forgotten."))
+    remove(f"memory/{entry['id']}")
+    report(args, {"forgotten": entry["id"]}, _("Forgot {id}.", **entry))
+
+
+EVIDENCE_FILTERS = (
+    arg("words", "only evidence with all of these words", metavar="WORDS", nargs="*"),
+    arg("--kind", "turn, commit, test, decision, publish, session, memory or admin; commas join several"),
+    IN_PROJECT,
+    arg("--session", "only this session's", metavar="ID"),
+    arg("--author", "only this person's", metavar="NAME"),
+    arg("--since", "from this date or time, in UTC", metavar="DATE"),
+    arg("--until", "up to this date or time, in UTC", metavar="DATE"),
+)
+
+
+def evidence_filters(args: Namespace) -> Json:
+    names = ("kind", "project", "session", "author", "since", "until")
+    return {"q": " ".join(args.words), **{name: getattr(args, name) for name in names}}
+
+
+@command(
+    "evidence",
+    "List the timeline of evidence, the latest first",
+    *EVIDENCE_FILTERS,
+    AT_MOST,
+    JSON,
+    example="--kind commit,publish --project acme/portal\nmigration --since 2027-01-01",
+)
+def evidence(args: Namespace) -> None:
+    def row(item: Json) -> Sequence[object]:
+        who = local_time(item["at"]), item["action"], item["author"] or None
+        return (
+            *who,
+            item["project"],
+            item["session"],
+            fit(one_line(item["subject"]), max(out.columns - 90, 24)),
+        )
+
+    found = every("evidence", limit=min(args.limit, 500), **evidence_filters(args))
+    heads = _("WHEN WHAT WHO PROJECT SESSION SUBJECT")
+    listing(args, list(islice(found, args.limit)), heads, row, _("No evidence matches."))
+
+
+@command(
+    "evidence export",
+    "Print all the evidence that matches, as CSV",
+    *EVIDENCE_FILTERS,
+    flag("--json", "print a JSON object a line instead"),
+    example="--kind admin > changes.csv",
+)
+def export_evidence(args: Namespace) -> None:
+    wanted = {**evidence_filters(args), "format": "jsonl" if args.json else "csv"}
+    out.content(server().text(with_query("evidence/export", wanted)))
+
+
+@command("evidence check", "Check every hash chain that you can read; exit 0 only if all hold", JSON)
+def check_evidence(args: Namespace) -> None:
+    found = get("evidence/check", slow=True)
+    intact = _("All is intact: {events} events in {streams} chains.", **found)
+    report(args, found, "\n".join(map(fault_line, found["faults"])) or intact)
+    if not found["intact"]:
+        raise Failure(_("The record has been tampered with, or restored from an older copy."))
+
+
+def fault_line(fault: Json) -> str:
+    damages = {
+        "altered": _("{stream}: event {seq} was changed or removed."),
+        "rewritten": _("{stream}: the chain was rewritten or cut short, at or before event {seq}."),
+        "missing": _("{stream}: the whole chain has gone, and nobody deleted it."),
+        "timeline": _("{stream}: the timeline does not show event {seq} as the log has it."),
+    }
+    return damages[fault["damage"]].format(stream=fault["stream"] or _("A private chat"), seq=fault["seq"])
+
+
 topic("Projects and agents")
 
 
@@ -2679,6 +2887,64 @@ positional arguments => argumentos
 optional arguments => opções
 options => opções
 show this help message and exit => mostra esta ajuda
+Memory and evidence => Memória e evidência
+an id from fwx memory, or a session's id for its conclusion
+  => um id de fwx memory, ou o id de uma sessão para a conclusão dela
+only this project's; __free__ for your free chats => só deste projeto; __free__ para os seus chats livres
+at most this many => no máximo esta quantidade
+the text, or - to read it from standard input => o texto, ou - para lê-lo da entrada padrão
+List what sessions have concluded, the latest first => Lista o que as sessões concluíram, das mais recentes
+The memory is empty. => A memória está vazia.
+Search what sessions have concluded => Busca no que as sessões concluíram
+what to look for, in any language => o que procurar, em qualquer idioma
+Give the words to look for. => Informe as palavras a procurar.
+The memory has nothing on that. => A memória não tem nada sobre isso.
+written by {author} => escrita por {author}
+by {author}, not reviewed => de {author}, sem revisão humana
+by {author} after reading outside text, not reviewed => de {author} após ler texto externo, sem revisão humana
+Print an entry, and where it came from => Mostra uma entrada e de onde ela veio
+print every revision, the latest first => mostra todas as revisões, da mais recente
+An agent has since written revision {held_revision}. To use it: {command}
+  => Depois disso, um agente escreveu a revisão {held_revision}. Para usá-la: {command}
+Revision {number} (held) => Revisão {number} (retida)
+Revision {number} => Revisão {number}
+Evidence: event {seq} of {session} => Evidência: evento {seq} de {session}
+Write an entry of your own => Escreve uma entrada sua
+the topic, as in database/choice => o assunto, como em banco/escolha
+Kept as {id}. => Guardada como {id}.
+Replace an entry's text; no agent overwrites yours => Troca o texto de uma entrada; nenhum agente sobrescreve o seu
+take the text of this revision instead => usa o texto desta revisão
+Give a text or --revision, not both. => Informe um texto ou --revision, não os dois.
+{id} is now at revision {revision}. => {id} está agora na revisão {revision}.
+{id} has no revision {number}. => {id} não tem a revisão {number}.
+Erase an entry and all of its revisions for good => Apaga de vez uma entrada e todas as suas revisões
+Forget {id} ({title}) for good? [y/N] => Esquecer {id} ({title}) de vez? [s/N]
+Nothing was forgotten. => Nada foi esquecido.
+Forgot {id}. => {id} foi esquecida.
+only evidence with all of these words => só evidências com todas estas palavras
+turn, commit, test, decision, publish, session, memory or admin; commas join several
+  => turn, commit, test, decision, publish, session, memory ou admin; separe vários com vírgulas
+only this session's => só desta sessão
+only this person's => só desta pessoa
+from this date or time, in UTC => a partir desta data ou hora, em UTC
+up to this date or time, in UTC => até esta data ou hora, em UTC
+List the timeline of evidence, the latest first => Lista a linha do tempo das evidências, das mais recentes
+WHEN WHAT WHO PROJECT SESSION SUBJECT => QUANDO AÇÃO QUEM PROJETO SESSÃO ASSUNTO
+No evidence matches. => Nenhuma evidência corresponde.
+Print all the evidence that matches, as CSV => Imprime todas as evidências que correspondem, em CSV
+print a JSON object a line instead => imprime um objeto JSON por linha
+Check every hash chain that you can read; exit 0 only if all hold
+  => Confere cada cadeia de hashes que você pode ler; sai com 0 só se todas valem
+All is intact: {events} events in {streams} chains. => Tudo íntegro: {events} eventos em {streams} cadeias.
+The record has been tampered with, or restored from an older copy.
+  => O registro foi adulterado, ou restaurado de uma cópia mais antiga.
+{stream}: event {seq} was changed or removed. => {stream}: o evento {seq} foi alterado ou removido.
+{stream}: the chain was rewritten or cut short, at or before event {seq}.
+  => {stream}: a cadeia foi reescrita ou encurtada, no evento {seq} ou antes.
+{stream}: the whole chain has gone, and nobody deleted it. => {stream}: a cadeia inteira sumiu, e ninguém a apagou.
+{stream}: the timeline does not show event {seq} as the log has it.
+  => {stream}: a linha do tempo não mostra o evento {seq} como está no log.
+A private chat => Um chat privado
 the following arguments are required: %s => faltam estes argumentos: %s
 unrecognized arguments: %s => argumentos desconhecidos: %s
 expected one argument => falta o valor

@@ -48,11 +48,15 @@ class Server:
         self.command = list(command)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.environment = clean_environment(folder / "user") | {
-            "FORGEWORKS_HOME": str(self.home),
-            "FORGEWORKS_AGENTS_DIR": str(AGENTS),
-            **environment,
-        }
+        self.environment = (
+            clean_environment(folder / "user")
+            | {
+                "FORGEWORKS_HOME": str(self.home),
+                "FORGEWORKS_AGENTS_DIR": str(AGENTS),
+                "FORGEWORKS_MEMORY_SUMMARIES": "false",  # one would take a reply that was scripted for a later test
+                **environment,
+            }
+        )
         self.process = None
         self._output = folder / "server.log"
         self._admin = None

@@ -115,6 +115,16 @@ class Database:
             self._writing.connection.driver_connection.execute("BEGIN IMMEDIATE")  # type: ignore[union-attr]
             yield self._writing
 
+    async def drop_old_pages(self) -> None:
+        """SQLite's write-ahead log holds what was deleted until it is emptied. PostgreSQL has its own vacuum."""
+
+        def empty(connection: sa.Connection) -> None:
+            with locked(self._write_lock), connection.begin():
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+
+        if self._writing:
+            await asyncio.get_running_loop().run_in_executor(self._writer, empty, self._writing)
+
     async def close(self) -> None:
         if self._flushing:
             await self._flushing
@@ -186,7 +196,7 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     def configure(connection: Any, _record: object) -> None:
         with locked(Path(f"{url.database}.setup.lock")):  # switching to WAL ignores the busy timeout
             connection.executescript(
-                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON"
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON"
             )
 
     return engine

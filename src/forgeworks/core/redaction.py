@@ -9,6 +9,16 @@ MASK = "[redacted]"
 # Local model servers take made-up keys such as "ollama"; masking those would garble ordinary text.
 SHORTEST_SECRET = 12
 HARMLESS_START = 3  # characters of a secret that a stream may let out before it is recognised
+LOOKS_SECRET = re.compile(
+    r"""-----BEGIN[A-Z ]{0,30}PRIVATE\ KEY-----(?:\s*[\w+/=:,-]{16,})*(?:[\s\w+/=]{0,80}-----END[A-Z ]{0,30}-----)?
+    | (?<![\w-]) (?: (?:sk|xox[abprs]|glpat)- | (?:gh[pousr]|github_pat|[sr]k_live|hf|npm|oct|fwx)_ | AIza )
+        (?=[\w-]{0,99}[0-9A-Z]) [\w-]{20,}
+    | \b(?:AKIA|ASIA)[A-Z0-9]{16}\b
+    | (?<![\w-]) eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}
+    """,
+    re.VERBOSE,
+)
+PASSWORD_IN_ADDRESS = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/@]{1,200}(?=@)")
 
 
 class Redactor:
@@ -96,6 +106,11 @@ class RedactingFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         return self._redactor.redact(super().format(record))
+
+
+def mask_lookalikes(text: str) -> str:
+    """For text that travels beyond its session: mask what has the shape of a credential, known to us or not."""
+    return PASSWORD_IN_ADDRESS.sub(rf"\1{MASK}", LOOKS_SECRET.sub(MASK, text))
 
 
 def _compact(value: object) -> str:

@@ -26,6 +26,9 @@ class Settings(BaseSettings):
     local_context_tokens: int = Field(default=32_768, ge=512)
     local_idle_seconds: PositiveFloat = 600
 
+    memory_summaries: bool = True
+    memory_quiet_seconds: float = Field(default=300, ge=0, le=10**6)
+
     agents_dir: Path | None = None
     max_agents: PositiveInt = 8
     agent_idle_seconds: PositiveFloat = 600

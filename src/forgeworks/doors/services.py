@@ -10,6 +10,9 @@ from forgeworks.guards.decisions import Decisions
 from forgeworks.guards.egress.permissions import HostPermissions
 from forgeworks.guards.project_options import ProjectOptions
 from forgeworks.guards.projects import Projects
+from forgeworks.knowledge.evidence.check import Inspector
+from forgeworks.knowledge.evidence.timeline import Timeline
+from forgeworks.knowledge.memory.engram import Engram
 from forgeworks.knowledge.skills.registry import Registry
 from forgeworks.models.administration import ModelAdministration
 from forgeworks.models.gateway import Gateway
@@ -76,6 +79,9 @@ class Services:
     subscriptions: Subscriptions
     steering: Steering
     directory: Directory
+    memory: Engram
+    timeline: Timeline
+    inspector: Inspector
     lifecycle: Lifecycle
     conversations: Conversations
     review: Review

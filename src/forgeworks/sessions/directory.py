@@ -195,6 +195,10 @@ def author_of(transaction: Transaction, session_id: str) -> int:
     return author_id
 
 
+def title_of(stored_standing: str) -> str:
+    return _standing_from(stored_standing).title
+
+
 def canonical_id(typed: str) -> str:
     return "FWX-" + typed.strip().lower().removeprefix("fwx-")
 

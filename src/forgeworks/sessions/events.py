@@ -169,6 +169,14 @@ class ContextSummarised(Event):
     summary: str
 
 
+class MemoryRecalled(Event):
+    """The agent was given these entries. Their text stays out of the log, so that it can be forgotten."""
+
+    kind = "memory_recalled"
+    revisions: dict[str, int]
+    origins: list[str]
+
+
 class CancelRequested(Event):
     kind = "cancel_requested"
     author: str
@@ -212,6 +220,7 @@ class CommandStarted(Event):
     call: str
     author: str
     command: str
+    runs_tests: bool = False  # it is the project's test command
 
 
 class CommandOutput(Event):

@@ -1,6 +1,7 @@
 """Start, rename and delete sessions."""
 
 import secrets
+from collections.abc import Callable
 
 from forgeworks.core.database import Database, Transaction
 from forgeworks.core.errors import Invalid
@@ -8,7 +9,9 @@ from forgeworks.core.events.log import EventLog
 from forgeworks.core.translations import _
 from forgeworks.guards.access.roles import Person, Role
 from forgeworks.guards.access.scopes import Scope, require_scope
+from forgeworks.guards.audit import Audit, Change
 from forgeworks.guards.projects import FREE_CHAT, Projects
+from forgeworks.knowledge.evidence.check import SESSION_DELETED
 from forgeworks.sessions import events
 from forgeworks.sessions.agents.roster import Roster
 from forgeworks.sessions.checkouts import Checkouts
@@ -33,6 +36,7 @@ class Lifecycle:
         roster: Roster,
         chooser: Chooser,
         topics: Topics,
+        audit: Audit,
         worker: str,
     ) -> None:
         self._database = database
@@ -44,7 +48,9 @@ class Lifecycle:
         self._roster = roster
         self._chooser = chooser
         self._topics = topics
+        self._audit = audit
         self._worker = worker
+        self.on_deletion: list[Callable[[Transaction, str], None]] = []
 
     async def start(
         self,
@@ -103,7 +109,16 @@ class Lifecycle:
         found = await self._directory.load(canonical_id(session_id))
         needed = Role.DEVELOPER if found and found.author == person.username else Role.ADMIN
         session = await self._directory.get(person, session_id, needed)
-        await self._log.delete(session.id)
+
+        def erase(transaction: Transaction) -> None:
+            for drop in (*self.on_deletion, self._log.delete_in):
+                drop(transaction, session.id)
+
+        owner_id = None if session.project_id else person.id
+        deletion = Change(
+            person, SESSION_DELETED, session.id, {}, session.project_id, owner_id, Role.OBSERVER
+        )
+        await self._audit.commit(deletion, erase)
         await self._scheduler.stop(session.id)
         await self._roster.release(session.id)
         await self._checkouts.discard(session)

@@ -3,6 +3,7 @@ import sqlalchemy as sa
 from forgeworks.core.database import Text, metadata
 from forgeworks.core.events.tables import streams
 from forgeworks.guards.access.tables import projects, users
+from forgeworks.knowledge.memory.tables import memories
 
 sessions = sa.Table(
     "sessions",
@@ -21,4 +22,15 @@ sessions = sa.Table(
     sa.Column("needs_someone", sa.Boolean, nullable=False),
     sa.Column("has_loose_ends", sa.Boolean, nullable=False),
     sa.Column("standing", sa.Text, nullable=False),
+)
+
+# A conclusion with rounds that no summary covers yet. With no `due_at`, it waits for another round.
+summaries_due = sa.Table(
+    "summaries_due",
+    metadata,
+    sa.Column("session_id", sa.ForeignKey(streams.c.id, ondelete="CASCADE"), primary_key=True),
+    sa.Column("memory_id", sa.ForeignKey(memories.c.id, ondelete="CASCADE"), nullable=False, index=True),
+    sa.Column("first_turn", sa.BigInteger, nullable=False),
+    sa.Column("due_at", sa.Double, index=True),
+    sa.Column("attempts", sa.Integer, nullable=False),
 )

@@ -76,6 +76,17 @@ class SetupFinished(News):
         return f"The project's set-up command, `{self.command}`, failed with code {self.exit_code}:\n{self.last_output}"
 
 
+class CommitSeen(Event):
+    """It was new after a turn or a command of `author`'s. `git_author` is only what the commit says."""
+
+    kind = "commit_seen"
+    commit: str
+    subject: str
+    git_author: str
+    author: str
+    agent: str | None
+
+
 class CheckpointTaken(Event):
     kind = "checkpoint_taken"
     number: int

@@ -54,7 +54,7 @@ class Building(Companion):
         suite = await self.suite(person, session_id)
         if suite.command is None:
             raise Conflict(suite.explanation)
-        return await self._terminal.start(person, session_id, suite.command)
+        return await self._terminal.start(person, session_id, suite.command, runs_tests=True)
 
     async def set_up(self, person: Person, session_id: str) -> Running:
         """Again, as after allowing the hosts that it needs."""

@@ -23,11 +23,13 @@ from forgeworks.sessions.checkouts import Checkouts
 from forgeworks.sessions.directory import Directory, Session, require_checkout
 from forgeworks.sessions.events import CommandFinished, CommandOutput, CommandStarted
 from forgeworks.sessions.outputs import Outputs
+from forgeworks.workbench.commit_watch import CommitWatch
 from forgeworks.workspaces.workspace import Workspace
 
 KILLED, CANNOT_RUN = 137, 126  # as a shell reports them
 INTERRUPTED = "The server stopped while this ran.\n"
 NOT_STARTED = re.compile(r"\Ash: (line )?\d+: exec: ")
+MAY_COMMIT = re.compile(r"\b(commit|merge|rebase|cherry-pick|revert|am|pull)\b")
 MOST_AT_ONCE = 8
 LONGEST_STREAM = 256 * 1024
 FLUSH_SECONDS = 0.05
@@ -57,17 +59,26 @@ class Running:
 
 class Terminal:
     def __init__(
-        self, directory: Directory, checkouts: Checkouts, log: EventLog, outputs: Outputs, egress: Egress
+        self,
+        directory: Directory,
+        checkouts: Checkouts,
+        log: EventLog,
+        outputs: Outputs,
+        egress: Egress,
+        commits: CommitWatch,
     ) -> None:
         self._directory = directory
         self._checkouts = checkouts
         self._log = log
         self._outputs = outputs
         self._egress = egress
+        self._commits = commits
         self._stops: dict[tuple[str, str], tuple[asyncio.Future[None], Running]] = {}
         self._background = Background()
 
-    async def start(self, person: Person, session_id: str, command: str) -> Running:
+    async def start(
+        self, person: Person, session_id: str, command: str, *, runs_tests: bool = False
+    ) -> Running:
         session = require_checkout(await self._directory.to_execute_in(person, session_id))
         argv = words_of(command)
         if len(session.standing.open_commands) >= MOST_AT_ONCE:
@@ -75,7 +86,8 @@ class Terminal:
         workspace, _base = await self._checkouts.ready(session, person.language)
         call, stop = secrets.token_hex(5), asyncio.Future[None]()
         [entry] = await self._log.append(
-            session.stream, CommandStarted(call=call, author=person.username, command=command)
+            session.stream,
+            CommandStarted(call=call, author=person.username, command=command, runs_tests=runs_tests),
         )
         running = Running(
             call,
@@ -128,6 +140,8 @@ class Terminal:
                     session, call, Completed(CANNOT_RUN, b"", problem.explain(person.language).encode())
                 )
                 return problem
+            if any(map(MAY_COMMIT.search, argv)):  # any other way of committing is seen after the next turn
+                await self._commits.look(session, person)
             return await self._record(session, call, ran, *live.rest(), streamed=live.whole)
         except Superseded as deleted:
             return deleted

@@ -15,6 +15,7 @@ from forgeworks.workspaces.workspace import Workspace, script
 
 LARGEST_FILE = 2**20
 MOST_ENTRIES = 10_000
+MOST_OWN_COMMITS = 200
 MISSING, OUTSIDE = 3, 4
 
 # The checkout's own configuration must not start hooks or daemons. Its filters still run, in the sandbox.
@@ -39,7 +40,7 @@ READ = f"""{RESOLVE}[ -f "$real" ] || exit {MISSING}
 stat -c %s "$real" && head -c {LARGEST_FILE} "$real" """
 STATUS = f"{QUIET_GIT}git status --porcelain=v2 --branch --no-renames --untracked-files=normal -z"
 LOG = f"""{QUIET_GIT}git rev-parse -q --verify HEAD > /dev/null || {{ git rev-parse --git-dir > /dev/null; exit; }}
-git log -z --no-color --no-notes --skip "$1" --max-count "$2" --format='%H%x00%an%x00%at%x00%s' """
+git log -z --no-color --no-notes --format='%H%x00%an%x00%at%x00%s' "$@" """
 HEAD = f"{QUIET_GIT}git rev-parse -q --verify 'HEAD^{{commit}}' || git rev-parse --git-dir > /dev/null"
 KINDS: dict[str, Literal["file", "folder", "link"]] = {"d": "folder", "l": "link"}
 
@@ -110,7 +111,17 @@ async def status_of(workspace: Workspace) -> GitStatus:
 
 
 async def history_of(workspace: Workspace, skip: int, limit: int) -> list[Commit]:
-    output = checked(await workspace.inspect(script(LOG, str(min(skip, 2**30)), str(limit))))
+    return await _log(workspace, f"--skip={min(skip, 2**30)}", f"--max-count={limit}")
+
+
+async def own_commits(workspace: Workspace, base: str) -> list[Commit]:
+    """Oldest first: those on any of its branches that it neither started with nor took from the remote."""
+    reach = ("--first-parent", "HEAD", "--branches", "--not", base, "--remotes", "--")
+    return await _log(workspace, "--reverse", f"--max-count={MOST_OWN_COMMITS}", *reach)
+
+
+async def _log(workspace: Workspace, *options: str) -> list[Commit]:
+    output = checked(await workspace.inspect(script(LOG, *options)))
     return [
         Commit.model_validate(
             {

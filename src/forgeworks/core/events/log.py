@@ -61,6 +61,7 @@ class EventLog:
         self._projection = projection
         self._followers: defaultdict[str, set[_Follower]] = defaultdict(set)
         self._closing = False
+        self.listeners: list[Callable[[str, Sequence[Entry]], None]] = []  # told after each commit
 
     def create(self, transaction: Transaction, stream_id: str, owner: str) -> Stream:
         # The chain starts from the id, so that one stream's events cannot pass for another's.
@@ -73,8 +74,8 @@ class EventLog:
         takeover = _MOVE_HEAD.values(owner=owner, epoch=streams.c.epoch + 1)
         return self._database.execute(takeover, {"stream": stream_id})
 
-    def delete(self, stream_id: str) -> asyncio.Future[int]:
-        return self._database.execute(streams.delete().where(_THIS_STREAM), {"stream": stream_id})
+    def delete_in(self, transaction: Transaction, stream_id: str) -> None:
+        transaction.execute(streams.delete().where(_THIS_STREAM), {"stream": stream_id})
 
     def append(self, stream: Stream, *new: Event) -> asyncio.Future[list[Entry]]:
         return self._database.write(lambda transaction: self.append_in(transaction, stream, *new))
@@ -112,7 +113,7 @@ class EventLog:
         kinds: Collection[type[Event]] = (),
         newest_first: bool = False,
     ) -> list[Entry]:
-        query = _read_query(frozenset(kind.kind for kind in kinds), newest_first)
+        query = read_query(frozenset(kind.kind for kind in kinds), newest_first)
         bounds = {"stream": stream_id, "after": after, "before": before, "limit": limit}
         return [Entry(*row) for row in await self._database.all(query, bounds)]
 
@@ -166,10 +167,12 @@ class EventLog:
         for follower in self._followers.get(stream_id, ()):
             follower.fresh.extend(entries)
             follower.woken.set()
+        for listener in self.listeners:
+            listener(stream_id, entries)
 
 
 @cache
-def _read_query(kinds: frozenset[str], newest_first: bool) -> sa.Executable:
+def read_query(kinds: frozenset[str], newest_first: bool) -> sa.Executable:
     query = (
         sa.select(events.c.seq, events.c.kind, events.c.data, events.c.at)
         .where(

@@ -28,3 +28,13 @@ events = sa.Table(
         "ix_events_whole", "stream_id", "seq", "kind", sqlite_where=NOT_A_DELTA, postgresql_where=NOT_A_DELTA
     ),
 )
+
+# How far each digest has read in each stream.
+bookmarks = sa.Table(
+    "bookmarks",
+    metadata,
+    sa.Column("stream_id", sa.ForeignKey(streams.c.id, ondelete="CASCADE"), primary_key=True),
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("through", sa.BigInteger, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+)

@@ -5,10 +5,12 @@ from forgeworks.doors.api import (
     conversation,
     decisions,
     editor,
+    evidence,
     gateway,
     github,
     keys,
     local_model,
+    memory,
     models,
     projects,
     publishing,
@@ -25,6 +27,7 @@ from forgeworks.doors.api import (
 # The busiest first: a request is matched against each route in turn.
 _BUSY = (gateway, conversation, sessions, workbench, terminal)
 _WORK = (steering, decisions, checkpoints, publishing)
+_RECORDS = (memory, evidence)
 _OTHERS = (editor, agents, models, local_model, projects, github, keys, accounts, upkeep, server)
 _SKILLS = (skill_sources, skills)
-API_ROUTERS = [module.router for module in (*_BUSY, *_WORK, *_OTHERS, *_SKILLS)]
+API_ROUTERS = [module.router for module in (*_BUSY, *_WORK, *_RECORDS, *_OTHERS, *_SKILLS)]

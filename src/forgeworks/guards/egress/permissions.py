@@ -37,9 +37,7 @@ class HostPermissions:
         decisions.handle(ACTION, self._on_answer)
 
     async def verdict(self, asker: Asker, destination: Destination) -> Verdict:
-        ours = allowed_hosts.c.session_id == asker.stream.id
-        if asker.project_id is not None:
-            ours |= allowed_hosts.c.project_id == asker.project_id
+        ours = _open_to(asker.stream.id, asker.project_id)
         if destination.is_covered_by(
             host for (host,) in await self._database.all(sa.select(allowed_hosts.c.host).where(ours))
         ):
@@ -71,3 +69,14 @@ class HostPermissions:
             transaction.execute(allowed_hosts.insert(), {"host": answer.request.details["host"], **holder})
         # One install often meets several hosts. The agent goes on once, after the last of them.
         return answer.asked_by_agent and not pending_in(transaction, answer.session_id, ACTION, by_agent=True)
+
+
+def has_network(transaction: Transaction, session_id: str, project_id: int | None) -> bool:
+    """Whether the session may reach any host at all."""
+    any_host = sa.select(allowed_hosts.c.id).where(_open_to(session_id, project_id)).limit(1)
+    return transaction.execute(any_host).first() is not None
+
+
+def _open_to(session_id: str, project_id: int | None) -> sa.ColumnElement[bool]:
+    own = allowed_hosts.c.session_id == session_id
+    return own if project_id is None else own | (allowed_hosts.c.project_id == project_id)

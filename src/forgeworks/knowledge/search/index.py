@@ -37,6 +37,10 @@ class SearchIndex:
     def remove_in(self, transaction: Transaction, collection: str, *keys: str) -> None:
         Writing(transaction, collection).remove(keys)
 
+    def purge_in(self, transaction: Transaction) -> None:
+        """Leave no word of what was removed. It may rewrite the whole index, so it is for a person's request."""
+        self._inverted.purge(transaction)
+
     async def put(self, collection: str, *entries: Entry) -> None:
         await self._database.write(lambda transaction: self.put_in(transaction, collection, *entries))
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
+from forgeworks.core.database import Transaction
 from forgeworks.knowledge.search.tables import passages
 
 _FTS5 = sa.table("search_terms", sa.column("rowid"), sa.column("search_terms"))
@@ -17,6 +18,10 @@ class Fts5:
         """Terms are only letters and digits, and in quotes none is taken for an operator."""
         return " OR ".join(f'"{term}"' for term in terms)
 
+    def purge(self, transaction: Transaction) -> None:
+        """A deletion is only one more record of the same words, until the segments are merged."""
+        transaction.execute(_FTS5.insert().values(search_terms="optimize"))
+
 
 class Gin:
     def has_any(self, wanted: sa.BindParameter[object]) -> sa.ColumnElement[bool]:
@@ -25,3 +30,6 @@ class Gin:
 
     def wanted(self, terms: Iterable[str]) -> object:
         return list(terms)
+
+    def purge(self, transaction: Transaction) -> None:
+        """PostgreSQL's own vacuum does it."""

@@ -16,6 +16,7 @@ from forgeworks.sessions.checkouts import Checkouts
 from forgeworks.sessions.directory import Directory, Session, author_of, require_checkout
 from forgeworks.sessions.turns import Companion
 from forgeworks.sessions.work_events import PublishFailed
+from forgeworks.workbench.commit_watch import CommitWatch
 from forgeworks.workbench.publishing.delivery import Delivery, PushedOnly
 from forgeworks.workbench.publishing.proposal import ACTION, Proposal, Proposer
 from forgeworks.workspaces import inspection
@@ -30,6 +31,7 @@ class Publisher(Companion):
         options: ProjectOptions,
         proposer: Proposer,
         delivery: Delivery,
+        commits: CommitWatch,
     ) -> None:
         self._directory = directory
         self._checkouts = checkouts
@@ -37,6 +39,7 @@ class Publisher(Companion):
         self._options = options
         self._proposer = proposer
         self._delivery = delivery
+        self._commits = commits
         self._background = Background()
         decisions.handle(ACTION, self._on_answer)
 
@@ -44,6 +47,7 @@ class Publisher(Companion):
         """A finished session can still be published. An earlier request that waits gives way to this one."""
         session = require_checkout(await self._directory.get(person, session_id, Role.DEVELOPER))
         proposal = await self._proposer.propose(person, session, title, body)
+        await self._commits.look(session, person)
         request = Request(action=ACTION, details=proposal.model_dump())
         asker = Asker(session.stream, session.project_id, person, is_agent=False)
         asked = await self._decisions.ask(asker, request)

@@ -1,0 +1,119 @@
+"""A session's log as rounds: what was asked, and the words with which the turn ended."""
+
+import re
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from forgeworks.core.events.event import Entry, Event
+from forgeworks.core.redaction import mask_lookalikes
+from forgeworks.core.translations import Language
+from forgeworks.guards.decisions import DecisionAnswered
+from forgeworks.knowledge.search.words import words
+from forgeworks.sessions import events
+from forgeworks.sessions.outputs import shorten
+
+LONGEST_REQUEST, LONGEST_REPLY = 1_000, 3_500
+FEWEST_LETTERS = 16  # about three words, in a way that holds for scripts with no spaces too
+LONGEST_COURTEOUS_REPLY = 300
+COURTESY = re.compile(
+    r"h(i|ey|ello)|thanks?|thx|cheers|(good)?bye|morning|afternoon|evening"
+    r"|oi|ola|obrigad[oa]|valeu|tchau|dia|tarde|noite"
+)
+FILLER = re.compile(r"ok(ay)?|yes|good|great|nice|perfect|much|lot|sim|bo[am]|bem|tudo|otimo|perfeito|beleza")
+KINDS: tuple[type[Event], ...] = (
+    *events.INPUTS,
+    events.TurnStarted,
+    events.TurnResumed,
+    events.AgentMessage,
+    events.ToolStarted,
+    events.ExecutionFailed,
+    events.TurnFinished,
+)
+
+
+class Request(BaseModel):
+    author: str
+    text: str
+    language: Language
+    key: str | None
+
+
+@dataclass(frozen=True)
+class Round:
+    turn: int
+    request: Request
+    agent: str
+    reply: str
+    used_tools: bool
+    failure: str
+    ending: events.TurnFinished
+
+    @property
+    def concludes(self) -> bool:
+        """Whether it has a result. A greeting or a word of thanks must not take the place of one."""
+        if self.ending.outcome != "done" or not self.reply:
+            return False
+        if (
+            not self.used_tools
+            and is_courtesy(self.request.text)
+            and len(self.reply) < LONGEST_COURTEOUS_REPLY
+        ):
+            return False
+        return len("".join(_substance(f"{self.request.text} {self.reply}"))) >= FEWEST_LETTERS
+
+
+class Rounds(BaseModel):
+    """Reads a log in order, from any request on."""
+
+    requests: dict[int, Request] = {}
+    turn: int = 0
+    agent: str = ""
+    reply: str = ""
+    used_tools: bool = False
+    failure: str = ""
+
+    @property
+    def author(self) -> str:
+        return self.requests[self.turn].author if self.turn in self.requests else ""
+
+    def take(self, entry: Entry, event: Event) -> Round | None:
+        match event:
+            case events.UserMessage():
+                self._asked(entry.seq, event.author, event.text, event)
+            case DecisionAnswered(continues=True):
+                verdict = f"{event.request.action}: {'approved' if event.approved else 'refused'}"
+                self._asked(entry.seq, event.on_behalf_of, verdict, event)
+            case events.TurnStarted() | events.TurnResumed():
+                self.turn, self.agent = event.turn, event.agent
+            case events.AgentMessage() if event.text.strip():
+                self.reply = _kept(event.text, LONGEST_REPLY)
+            case events.ToolStarted():
+                self.used_tools = True
+            case events.ExecutionFailed():
+                self.failure = event.cause
+            case events.TurnFinished():
+                return self._ended(event)
+        return None
+
+    def _asked(self, seq: int, author: str, text: str, prompt: events.Input) -> None:
+        text = _kept(text, LONGEST_REQUEST)
+        self.requests[seq] = Request(author=author, text=text, language=prompt.language, key=prompt.key)
+
+    def _ended(self, ending: events.TurnFinished) -> Round | None:
+        request = self.requests.pop(ending.turn, None)
+        told = (self.agent, self.reply, self.used_tools, self.failure)
+        self.reply, self.used_tools, self.failure = "", False, ""
+        return Round(ending.turn, request, *told, ending) if request else None
+
+
+def is_courtesy(text: str) -> bool:
+    return not _substance(text) and any(map(COURTESY.fullmatch, words(text)))
+
+
+def _substance(text: str) -> list[str]:
+    return [word for word in words(text) if not (COURTESY.fullmatch(word) or FILLER.fullmatch(word))]
+
+
+def _kept(text: str, length: int) -> str:
+    return shorten(mask_lookalikes(text.strip()), length)
