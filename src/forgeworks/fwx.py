@@ -13,6 +13,7 @@ import os
 import re
 import sys
 import time
+from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
 from itertools import islice, starmap
@@ -20,7 +21,7 @@ from itertools import islice, starmap
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import Namespace
-    from collections.abc import Callable, Iterable, Iterator, Sequence
+    from collections.abc import Callable, Container, Iterable, Iterator, Sequence
     from http.client import HTTPResponse
     from pathlib import Path
     from typing import Any, NoReturn, TextIO
@@ -194,14 +195,14 @@ def report_facts(args: Namespace, value: object, facts: Json) -> None:
     print_json(value) if args.json else table(fact for fact in facts.items() if fact[1])
 
 
-def table(rows: Iterable[Sequence[object]], headed: bool = False) -> None:
+def table(rows: Iterable[Sequence[object]], headed: bool = False, dimmed: Container[int] = ()) -> None:
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(width, column)) for column in zip(*cells)]
     for number, row in enumerate(cells):
+        colour = BOLD if headed and number == 0 else DIM if number in dimmed else ""
         for cell, room in zip(row[:-1], widths):
-            colour = BOLD if headed and number == 0 else COLOURS.get(cell, "")
-            out.write(cell + " " * (room - width(cell) + 2), colour)
-        out.write(row[-1], BOLD if headed and number == 0 else "")
+            out.write(cell + " " * (room - width(cell) + 2), colour or COLOURS.get(cell, ""))
+        out.write(row[-1], colour)
         out.write("\n")
 
 
@@ -327,7 +328,7 @@ class Server:
         self.url = url
         self.token = token
 
-    def call(self, method: str, path: str, body: Json | None = None, *, slow: bool = False) -> Json:
+    def call(self, method: str, path: str, body: Json | bytes | None = None, *, slow: bool = False) -> Json:
         """`slow` is for what waits on a clone or a command, which the server's own limits end."""
         with self._open(method, path, body, "application/json", None if slow else ANSWER_SECONDS) as response:
             return {} if response.status == 204 else self._parse(response.read())
@@ -347,7 +348,7 @@ class Server:
 
     @contextmanager
     def _open(
-        self, method: str, path: str, body: Json | None, accept: str, patience: float | None
+        self, method: str, path: str, body: Json | bytes | None, accept: str, patience: float | None
     ) -> Iterator[HTTPResponse]:
         from http.client import HTTPConnection, HTTPException, HTTPSConnection
         from urllib.parse import urlsplit
@@ -356,7 +357,8 @@ class Server:
         connect = HTTPSConnection if target.scheme == "https" else HTTPConnection
         headers = {"Accept": accept, "Accept-Language": language(), "Content-Type": "application/json"}
         headers |= {"User-Agent": "fwx"} | ({"Authorization": f"Bearer {self.token}"} if self.token else {})
-        content = None if body is None else as_utf8(json.dumps(body, ensure_ascii=False))
+        headers |= {"Content-Type": "application/octet-stream"} if isinstance(body, bytes) else {}
+        content = as_utf8(json.dumps(body, ensure_ascii=False)) if isinstance(body, dict) else body
         try:
             with closing(connect(str(target.hostname), target.port or connect.default_port)) as connection:
                 connection.timeout = CONNECT_SECONDS
@@ -768,6 +770,12 @@ def expiry(text: str) -> str:
     return text
 
 
+def skill_name(text: str) -> str:
+    if not re.fullmatch(r"\w[^/]*", text):
+        raise argparse.ArgumentTypeError(_('"{text}" is not a skill; fwx skills lists them', text=text))
+    return text
+
+
 def file_text(name: str) -> str:
     from pathlib import Path
 
@@ -1070,8 +1078,14 @@ def message_from(words: list[str]) -> Iterator[str]:
     text = " ".join(words) if piped is None else os.fsdecode(piped)
     if not text.strip():
         raise Failure(_("Give the message as arguments, or - to read it from standard input."), USAGE)
-    try:
+    with saved_on_failure(piped):
         yield text
+
+
+@contextmanager
+def saved_on_failure(piped: bytes | None) -> Iterator[None]:
+    try:
+        yield
     except BaseException:
         if piped:
             err.line(_("Your message is saved in {path}", path=private_file(piped, None, ".txt")), YELLOW)
@@ -1946,6 +1960,532 @@ def fault_line(fault: Json) -> str:
     return damages[fault["damage"]].format(stream=fault["stream"] or _("A private chat"), seq=fault["seq"])
 
 
+topic("Skills")
+
+PACK = "pack:"
+SKILL_STATES = ("discovered", "reviewed", "approved", "active", "deprecated", "archived", "blocked")
+NOT_OF_A_SKILL = {".git", "__pycache__", ".DS_Store", "node_modules"}
+SKILL = arg("skill", "a name or a key from fwx skills", metavar="SKILL", type=skill_name)
+SKILL_OR_PACK = arg("skill", "a name, a key, or pack:NAME for a whole pack", metavar="SKILL", type=skill_name)
+SKILL_NOTE = arg("--note", "a remark to keep with your name", default="")
+SKILL_SOURCE = arg("--source", "forgeworks, project, personal, house, runtime, or an agent's name")
+SKILL_PROJECT = arg("--project", "as this project's sessions would have it")
+SKILL_DIGEST = arg("--digest", "only if it still has this digest, from fwx skills show")
+PERMISSION = arg("permission", "one that the skill declares", metavar="PERMISSION")
+SKILL_TEXT = arg(
+    "--from", "a file, or a folder with a SKILL.md (default: standard input)", metavar="PATH", dest="path"
+)
+SKILL_FILTERS = (
+    SKILL_SOURCE,
+    arg("--compatible", "only those that are native or portable on this agent", metavar="AGENT"),
+    arg("-q", "words to look for", metavar="WORDS"),
+    arg("--state", "only those in this state", metavar="STATE", choices=SKILL_STATES),
+    arg("--pack", "only those of this pack"),
+    SKILL_PROJECT,
+    JSON,
+)
+
+
+@command(
+    "skills list", "List the skills that you can see", *SKILL_FILTERS, example="--source runtime\n-q review"
+)
+@command("skills", "The skill catalogue; alone, the same as skills list", *SKILL_FILTERS)
+def skills(args: Namespace) -> None:
+    filters = {name: vars(args)[name] for name in ("source", "compatible", "q", "state", "pack", "project")}
+    page = get("skills", limit=2000, **filters)
+    found = [
+        *page["items"],
+        *(every("skills", limit=2000, cursor=page["next"], **filters) if page["next"] else ()),
+    ]
+    if page["notice"]:
+        err.line(page["notice"], DIM)
+    if args.json or not found:
+        return print_json(found) if args.json else err.line(_("No skill matches."))
+    names = Counter(skill["name"].casefold() for skill in found)
+    rows = [skill_row(skill, names[skill["name"].casefold()] > 1) for skill in found]
+    dimmed = {number for number, skill in enumerate(found, 1) if skill["unmet"]}
+    return table([_("SKILL SOURCE SCOPE STATE AGENTS USED ABOUT").split(), *rows], headed=True, dimmed=dimmed)
+
+
+def skill_row(skill: Json, has_namesake: bool) -> Sequence[object]:
+    agents = [agent for agent, how in skill["compatibility"].items() if how in ("native", "portable")]
+    return (
+        skill["key" if has_namesake else "name"],
+        skill["runtime"] if skill["source"] == "runtime" else skill["source"],
+        skill["project"] or _(skill["scope"]),
+        _(skill["state"]),
+        ",".join(agents) or None,
+        skill_use(skill),
+        " ".join(skill["unmet"]) or fit(one_line(skill["description"]), 50),
+    )
+
+
+def skill_use(skill: Json) -> str:
+    return f"{skill['uses']}x, {local_time(skill['last_used_at'])[:16]}" if skill["uses"] else _("never")
+
+
+def signature(signed: Json) -> str:
+    note = f": {signed['note']}" if signed["note"] else ""
+    return f"{signed['by']}, {local_time(signed['at'])[:16]}{note}"
+
+
+@command(
+    "skills show",
+    "Show a skill, with its audit and its history",
+    SKILL,
+    flag("--body", "with its SKILL.md"),
+    arg("--file", "print only this file of it", metavar="PATH"),
+    SKILL_PROJECT,
+    JSON,
+    example="review.code --body",
+)
+def show_skill(args: Namespace) -> None:
+    if args.file:
+        return print_skill_file(args.skill, args.file)
+    skill = get(f"skills/{quoted(args.skill)}", project=args.project)
+    report_facts(args, skill, skill_facts(skill))
+    if not args.json:
+        out.write("\n")
+        skill_tables(skill)
+        for change in skill["since_approval"]:
+            out.write("\n")
+            out.line(
+                _("Since its approval, {path} was {how}.", path=change["path"], how=_(change["status"])), BOLD
+            )
+            out.write(change["patch"] or "")
+        out.write(f"\n{skill['body']}" if args.body else "")
+        out.fresh_line()
+    return None
+
+
+def print_skill_file(skill: str, path: str) -> None:
+    if "\0" in (text := server().text(with_query(f"skills/{quoted(skill)}/file", {"path": path}))):
+        raise Failure(_("{path}: binary file; not shown.", path=path))
+    out.content(text)
+
+
+def skill_facts(skill: Json) -> Json:
+    requires, adoption = skill["requires"], skill["adoption"]
+    needed = [
+        *requires["programs"],
+        " | ".join(requires["any_program"]),
+        *(f"${each}" for each in requires["variables"]),
+    ]
+    original = {"changed": _("has changed since"), "gone": _("is gone")}
+    return {
+        _("Skill"): f"{skill['name']} ({skill['key']})",
+        _("About"): skill["description"],
+        _("Source"): ", ".join(
+            filter(None, map(skill.get, ("source", "runtime", "pack", "path", "promoted_from")))
+        ),
+        _("Scope"): skill["project"] or _(skill["scope"]),
+        _("State"): f"{_(skill['state'])} ({signature(skill['decided'])})",
+        _("Imported"): adoption and f"{adoption['mode']} ({signature(adoption)})",
+        _("Original"): original.get(skill["original"]),
+        "Digest": skill["digest"][:16],
+        _("Requires"): ", ".join(filter(None, needed)),
+        _("Unavailable"): " ".join(skill["unmet"]),
+        _("Used"): skill_use(skill),
+    }
+
+
+def skill_tables(skill: Json) -> None:
+    def permission_row(name: str) -> Sequence[object]:
+        risk = _("high") if name in skill["high_risk"] else None
+        return name, _("granted") if name in skill["granted"] else _("only declared"), risk
+
+    def result_row(agent: str, how: str) -> Sequence[object]:
+        result = skill["results"].get(agent)
+        stale = f" ({_('for an earlier text')})" if result and result["digest"] != skill["digest"] else ""
+        return agent, how, result and signature(result) + stale
+
+    tables(
+        (_("PERMISSION STATE RISK"), map(permission_row, skill["declared"])),
+        (_("AGENT COMPATIBILITY SIGNED"), starmap(result_row, skill["compatibility"].items())),
+        (_("FILE BYTES"), ((file["path"], file["size"]) for file in skill["files"])),
+        (_("AUDIT WHERE SIGN LINE"), map(sign_row, skill["signs"])),
+        (_("FILE REMARK"), map(remark_row, skill["remarks"])),
+        (
+            _("HISTORY SIGNED"),
+            ((f"{each['action']} {each['detail']}", signature(each)) for each in skill["history"][:10]),
+        ),
+    )
+
+
+def sign_row(sign: Json, folder: str = "") -> Sequence[object]:
+    return _(sign["level"]), f"{folder}{sign['path']}:{sign['line']}", sign["meaning"], sign["excerpt"]
+
+
+def remark_row(remark: Json, folder: str = "") -> Sequence[object]:
+    return f"{folder}{remark['path']}", remark["text"]
+
+
+@command(
+    "skills sources",
+    "Show where the server looks, and whether it can read each place",
+    arg("--forget", "stop looking in a folder that was imported", metavar="FOLDER"),
+    JSON,
+)
+def skill_sources(args: Namespace) -> None:
+    if args.forget:
+        remove(with_query("skill-sources", {"path": args.forget}))
+    show_sources(args, list(every("skill-sources")))
+
+
+@command(
+    "skills sync",
+    "Look for skills again (administrators only)",
+    SKILL_SOURCE,
+    arg("--project", "only in this project's repository"),
+    JSON,
+    example="--source codex-cli",
+)
+def sync_skills(args: Namespace) -> None:
+    sources = post("skills/sync", slow=True, source=args.source, project=args.project)["items"]
+    show_sources(args, sources)
+    new, changed, gone = (
+        sum(each["changes"].get(how, 0) for each in sources) for how in ("discover", "change", "vanish")
+    )
+    err.line(_("New: {new}. Changed: {changed}. Gone: {gone}.", new=new, changed=changed, gone=gone))
+
+
+def show_sources(args: Namespace, sources: list[Json]) -> None:
+    def row(source: Json) -> Sequence[object]:
+        state = f"{_(source['state'])}: {source['reason']}" if source["reason"] else _(source["state"])
+        return source["runtime"] or source["source"], source["skills"], where(source), state
+
+    def where(source: Json) -> str:
+        return str(source["project"] or source["path"])
+
+    skipped = (remark_row(problem, f"{where(each)}/") for each in sources for problem in each["problems"])
+    rows = (_("SOURCE SKILLS PLACE STATE"), map(row, sources)), (_("SKIPPED REASON"), skipped)
+    print_json(sources) if args.json else tables(*rows)
+
+
+def change_skill(args: Namespace, action: str, **body: Any) -> Json:
+    return post(f"skills/{quoted(args.skill)}/{action}", **body)
+
+
+def report_state(args: Namespace, skill: Json) -> None:
+    report(args, skill, _("{key} is {state}.", key=skill["key"], state=_(skill["state"])))
+    if skill["state"] == "discovered":
+        err.line(_("It does not run until it is approved: fwx skills approve {key}", **skill), DIM)
+    elif skill["state"] == "approved" and {"native", "portable"}.isdisjoint(skill["compatibility"].values()):
+        err.line(
+            _("No agent gets it until a result is recorded: fwx skills compat {key} AGENT portable", **skill),
+            DIM,
+        )
+
+
+@command("skills review", "Record that you have read a skill", SKILL, SKILL_NOTE, SKILL_DIGEST, JSON)
+def review_skill(args: Namespace) -> None:
+    report_state(args, change_skill(args, "review", note=args.note, digest=args.digest))
+
+
+@command(
+    "skills approve",
+    "Approve a skill's present content, which makes it usable",
+    SKILL_OR_PACK,
+    SKILL_NOTE,
+    SKILL_DIGEST,
+    flag("--accept-signs", "even though its audit found dangerous signs"),
+    JSON,
+    example="architecture-review\npack:gws",
+)
+def approve_skill(args: Namespace) -> None:
+    reading = {"note": args.note, "digest": args.digest}
+    if not args.skill.startswith(PACK):
+        return report_state(args, change_skill(args, "approve", accept_signs=args.accept_signs, **reading))
+    if args.accept_signs:
+        raise Failure(_("Dangerous signs are accepted one skill at a time."), USAGE)
+    pack = post(f"{pack_path(args.skill)}/approve", slow=True, **reading)
+    report(
+        args, pack, _("Approved every skill of {name} that was waiting and has no dangerous sign.", **pack)
+    )
+    if pack["waiting"]:
+        raise Failure(
+            _("These have some; read each with fwx skills show: {keys}", keys=", ".join(pack["waiting"]))
+        )
+    return None
+
+
+def pack_path(name: str) -> str:
+    return f"skill-packs/{quoted(name.removeprefix(PACK))}"
+
+
+@command(
+    "skills block",
+    "Take a skill out of use, whatever happens to its files",
+    SKILL,
+    arg("--reason", "why, for everyone who sees it", required=True),
+    JSON,
+)
+def block_skill(args: Namespace) -> None:
+    report_state(args, change_skill(args, "block", reason=args.reason))
+
+
+@command("skills unblock", "Lift a block; the skill is discovered again", SKILL, SKILL_NOTE, JSON)
+def unblock_skill(args: Namespace) -> None:
+    report_state(args, change_skill(args, "unblock", note=args.note))
+
+
+@command("skills deprecate", "Retire an approved skill", SKILL, SKILL_NOTE, JSON)
+def deprecate_skill(args: Namespace) -> None:
+    report_state(args, change_skill(args, "deprecate", note=args.note))
+
+
+@command("skills archive", "Put a skill away", SKILL, SKILL_NOTE, JSON)
+def archive_skill(args: Namespace) -> None:
+    report_state(args, change_skill(args, "archive", note=args.note))
+
+
+@command(
+    "skills grant",
+    "Grant a permission to a skill",
+    SKILL,
+    PERMISSION,
+    JSON,
+    example="review.code repository.read",
+)
+def grant_to_skill(args: Namespace) -> None:
+    report_grants(args, change_skill(args, "grant", permission=args.permission))
+
+
+@command("skills revoke", "Take a permission back from a skill", SKILL, PERMISSION, JSON)
+def revoke_from_skill(args: Namespace) -> None:
+    report_grants(args, change_skill(args, "revoke", permission=args.permission))
+
+
+def report_grants(args: Namespace, skill: Json) -> None:
+    granted = ", ".join(skill["granted"]) or _("nothing")
+    report(args, skill, _("Granted to {key}: {permissions}.", key=skill["key"], permissions=granted))
+
+
+@command(
+    "skills compat",
+    "Record, under your name, how a skill did on an agent",
+    SKILL_OR_PACK,
+    arg("agent", "a name from fwx agents", metavar="AGENT"),
+    arg("result", "what you found", choices=("native", "portable", "incompatible", "unknown")),
+    SKILL_NOTE,
+    JSON,
+    example='my-skill claude-code portable --note "ran on PR 145"',
+)
+def record_compatibility(args: Namespace) -> None:
+    path = pack_path(args.skill) if args.skill.startswith(PACK) else f"skills/{quoted(args.skill)}"
+    signed = post(f"{path}/compat", slow=True, agent=args.agent, compatibility=args.result, note=args.note)
+    report(args, signed, _("Recorded: {skill} is {result} on {agent}.", **vars(args)))
+
+
+@command(
+    "skills import",
+    "Adopt a skill that was found, or a folder of them",
+    arg("skill", "a name, a key, or the path of a folder on the server", metavar="SKILL"),
+    arg(
+        "--mode",
+        "reference (the default) follows it in place; mirror keeps a copy; promote makes an organisation skill",
+        choices=("reference", "mirror", "promote"),
+        default="reference",
+    ),
+    JSON,
+    example="architecture-review --mode reference\n/srv/team-skills --mode mirror",
+)
+def import_skills(args: Namespace) -> None:
+    from pathlib import Path
+
+    skill = str(Path(args.skill).absolute()) if "/" in args.skill else args.skill
+    adopted = post("skills/import", slow=True, skill=skill, mode=args.mode)["items"]
+    listing(args, adopted, _("SKILL MODE STATE"), lambda each: (each["key"], args.mode, _(each["state"])))
+
+
+@command(
+    "skills create",
+    "Write a skill of your own, private until you share it",
+    arg("name", "the skill's name", metavar="NAME"),
+    arg("--description", "what it does and when to use it; an agent chooses by this", default=""),
+    SKILL_TEXT,
+    arg("--permission", "one to declare; may be repeated", action="append", default=[]),
+    arg("--trigger", "a phrase that should find it; may be repeated", action="append", default=[]),
+    flag("--organisation", "for everyone (administrators only)"),
+    JSON,
+    example='release-notes\nrelease-notes --description "Writes release notes" --from steps.md',
+)
+def create_skill(args: Namespace) -> None:
+    asks = not (args.description or args.path) and sys.stdin.isatty()
+    description = prompt(_("What does it do, and when should it be used?")) if asks else args.description
+    details = {"description": description, "permissions": args.permission, "triggers": args.trigger}
+    with skill_from(args.path) as content:
+        source = "forgeworks" if args.organisation else "personal"
+        skill = server().call("POST", "skills", {"name": args.name, "source": source, **details, **content})
+    report_state(args, skill)
+
+
+@command(
+    "skills edit", "Replace the SKILL.md, or all the files, of a skill written here", SKILL, SKILL_TEXT, JSON
+)
+def edit_skill(args: Namespace) -> None:
+    with skill_from(args.path) as content:
+        skill = put(f"skills/{quoted(args.skill)}", **content)
+    report_state(args, skill)
+
+
+@contextmanager
+def skill_from(given: str | None) -> Iterator[Json]:
+    from pathlib import Path
+
+    if given and given != "-":
+        yield skill_in(Path(given)) if Path(given).is_dir() else {"text": utf8_file(Path(given))}
+        return
+    err.write(_("Type the instructions, and end with Ctrl-D:") + "\n" if sys.stdin.isatty() else "")
+    if not (typed := sys.stdin.buffer.read()).strip():
+        raise Failure(_("Give the instructions with --from, or on standard input."), USAGE)
+    with saved_on_failure(typed):
+        yield {"text": typed.decode(errors="replace")}
+
+
+def skill_in(folder: Path) -> Json:
+    paths = {path.relative_to(folder): path for path in sorted(folder.rglob("*"))}
+    files = [
+        {"path": inner.as_posix(), "text": utf8_file(path), "executable": os.access(path, os.X_OK)}
+        for inner, path in paths.items()
+        if path.is_file() and str(inner) != "SKILL.md" and NOT_OF_A_SKILL.isdisjoint(inner.parts)
+    ]
+    return {"text": utf8_file(folder / "SKILL.md"), "files": files}
+
+
+def utf8_file(path: Path) -> str:
+    if path.is_symlink():
+        raise Failure(_("{path} is a link. Put the file itself there.", path=path))
+    try:
+        return path.read_bytes().decode()
+    except UnicodeDecodeError:
+        raise Failure(
+            _("{path} is not UTF-8 text. Convert it, or use: fwx skills install", path=path)
+        ) from None
+
+
+@command(
+    "skills share",
+    "Show a personal skill to everyone",
+    SKILL,
+    flag("--private", "make it private again"),
+    JSON,
+)
+def share_skill(args: Namespace) -> None:
+    report_state(args, change_skill(args, "share", shared=not args.private))
+
+
+@command("skills delete", "Delete a skill that was written here", SKILL, YES, JSON)
+def delete_skill(args: Namespace) -> None:
+    skill = get(f"skills/{quoted(args.skill)}")
+    confirm(args, _("Delete {key}? [y/N]", **skill), _("Nothing was deleted."))
+    remove(f"skills/{quoted(skill['key'])}")
+    report(args, skill, _("Deleted {key}.", **skill))
+
+
+@command(
+    "skills install",
+    "Audit a third party's pack, and install it as discovered",
+    arg("address", "a git address, or a folder or archive here or on the server", metavar="FROM"),
+    arg("--name", "what to call the pack"),
+    arg("--ref", "a branch, a tag or a commit"),
+    arg("--folder", "the only folder in it to take skills from"),
+    flag("--dry-run", "audit it, and install nothing"),
+    JSON,
+    example="https://github.com/googleworkspace/cli --folder skills --name gws\nreversa.zip --dry-run",
+)
+def install_pack(args: Namespace) -> None:
+    from pathlib import Path
+
+    options = {"name": args.name, "folder": args.folder, "dry_run": args.dry_run}
+    if (local := Path(args.address)).exists() and not args.ref and local.suffix != ".git":
+        path = with_query("skill-packs/upload", {"file": local.resolve().name, **options})
+        pack = server().call("POST", path, archive_of(local), slow=True)
+    else:
+        pack = post("skill-packs", slow=True, address=args.address, ref=args.ref, **options)
+    print_json(pack) if args.json else show_audit(pack)
+    if not args.dry_run:
+        err.line(
+            _("Installed. To approve those with no dangerous sign: fwx skills approve pack:{name}", **pack)
+        )
+
+
+def archive_of(path: Path) -> bytes:
+    import io
+    import tarfile
+
+    if not path.is_dir():
+        return path.read_bytes()
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        archive.add(
+            path.resolve(),
+            ".",
+            filter=lambda each: each if NOT_OF_A_SKILL.isdisjoint(each.name.split("/")) else None,
+        )
+    return packed.getvalue()
+
+
+def show_audit(pack: Json) -> None:
+    audited = pack["skills"]
+    signs = [sign_row(sign, f"{each['name']}/") for each in audited for sign in each["signs"]]
+    remarks = [remark_row(remark, f"{each['name']}/") for each in audited for remark in each["remarks"]]
+    tables(
+        (_("AUDIT WHERE SIGN LINE"), signs),
+        (_("FILE REMARK"), [*remarks, *map(remark_row, pack["problems"])]),
+    )
+    risky = sum(any(sign["level"] == "danger" for sign in each["signs"]) for each in audited)
+    out.line(
+        _(
+            "Skills in {name}: {count}. With dangerous signs: {risky}.",
+            name=pack["name"],
+            count=len(audited),
+            risky=risky,
+        )
+    )
+
+
+@command("skills packs", "List the installed packs", JSON)
+def packs(args: Namespace) -> None:
+    def row(pack: Json) -> Sequence[object]:
+        installed = pack["installed"]
+        return pack["name"], pack["skills"], len(pack["waiting"]), signature(installed), installed["address"]
+
+    empty = _("No pack is installed. To add one: fwx skills install")
+    listing(args, list(every("skill-packs")), _("PACK SKILLS WAITING INSTALLED FROM"), row, empty)
+
+
+@command("skills uninstall", "Remove a pack", arg("pack", "its name", metavar="PACK", type=skill_name), JSON)
+def uninstall_pack(args: Namespace) -> None:
+    remove(pack_path(args.pack))
+    packs(args)
+
+
+@command(
+    "skills variables",
+    "List or change the variables that every sandbox is given",
+    arg(
+        "--set",
+        "one that a skill requires; never a credential",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+    ),
+    arg("--remove", "one to give no longer", metavar="NAME", action="append", default=[]),
+    JSON,
+    example="--set AWS_REGION=sa-east-1",
+)
+def sandbox_variables(args: Namespace) -> None:
+    if not all(re.match(r"\w+=", each) for each in args.set):
+        raise Failure(_("Give each as NAME=VALUE."), USAGE)
+    for name, value in (each.split("=", 1) for each in args.set):
+        put(f"sandbox-variables/{quoted(name)}", value=value)
+    for name in args.remove:
+        remove(f"sandbox-variables/{quoted(name)}")
+    rows = list(every("sandbox-variables"))
+    listing(args, rows, _("VARIABLE VALUE"), lambda each: (each["name"], each["value"]), _("None is set."))
+
+
 topic("Projects and agents")
 
 
@@ -2320,7 +2860,11 @@ def parser_for(name: str) -> Parser:
     vars(argparse)["_"] = lambda text: text and text.replace(text.strip(), _(text.strip()))
     _action, summary, arguments, example = COMMANDS[name]
     examples = "".join(f"\n  fwx {name} {line}" for line in example.splitlines())
-    parser = Parser(f"fwx {name}", description=_(summary), epilog=examples and _("examples:") + examples)
+    family = "".join(
+        f"\n  {other:<21}{_(COMMANDS[other][1])}" for other in COMMANDS if other.startswith(f"{name} ")
+    )
+    sections = (family and _("commands:") + family, examples and _("examples:") + examples)
+    parser = Parser(f"fwx {name}", description=_(summary), epilog="\n\n".join(filter(None, sections)))
     parser.formatter_class, parser.allow_abbrev = argparse.RawDescriptionHelpFormatter, False
     for argument, about, options in arguments:
         parser.add_argument(argument, help=_(about), **options)
@@ -2381,6 +2925,159 @@ def main() -> None:
 # English => Portuguese. A long entry breaks before its arrow.
 PORTUGUESE = """
 {path} cannot be read, so it is ignored. => Não foi possível ler {path}, que será ignorado.
+No pack is installed. To add one: fwx skills install
+  => Nenhum pacote instalado. Para instalar: fwx skills install
+never => nunca
+has changed since => mudou desde então
+is gone => sumiu
+Skill => Skill
+About => Sobre
+Source => Origem
+Scope => Escopo
+Imported => Importada
+Original => Original
+Requires => Exige
+Unavailable => Indisponível
+Used => Uso
+New: {new}. Changed: {changed}. Gone: {gone}. => Novas: {new}. Alteradas: {changed}. Sumidas: {gone}.
+{key} is {state}. => {key} está {state}.
+Approved every skill of {name} that was waiting and has no dangerous sign.
+  => Aprovadas todas as skills de {name} que esperavam e não têm sinal perigoso.
+nothing => nada
+Granted to {key}: {permissions}. => Concedido a {key}: {permissions}.
+Recorded: {skill} is {result} on {agent}. => Registrado: {skill} é {result} em {agent}.
+SKILL MODE STATE => SKILL MODO ESTADO
+Delete {key}? [y/N] => Apagar {key}? [s/N]
+Deleted {key}. => {key} apagada.
+Skills in {name}: {count}. With dangerous signs: {risky}.
+  => Skills em {name}: {count}. Com sinais perigosos: {risky}.
+PACK SKILLS WAITING INSTALLED FROM => PACOTE SKILLS ESPERANDO INSTALADO DE
+VARIABLE VALUE => VARIÁVEL VALOR
+None is set. => Nenhuma está definida.
+"{text}" is not a skill; fwx skills lists them => "{text}" não é uma skill; fwx skills lista todas
+high => alto
+PERMISSION STATE RISK => PERMISSÃO ESTADO RISCO
+AGENT COMPATIBILITY SIGNED => AGENTE COMPATIBILIDADE ASSINATURA
+FILE BYTES => ARQUIVO BYTES
+AUDIT WHERE SIGN LINE => AUDITORIA ONDE SINAL LINHA
+FILE REMARK => ARQUIVO OBSERVAÇÃO
+HISTORY SIGNED => HISTÓRICO ASSINATURA
+SOURCE SKILLS PLACE STATE => ORIGEM SKILLS LUGAR ESTADO
+SKIPPED REASON => IGNORADO MOTIVO
+It does not run until it is approved: fwx skills approve {key}
+  => Ela não roda até ser aprovada: fwx skills approve {key}
+Dangerous signs are accepted one skill at a time. => Sinais perigosos são aceitos uma skill por vez.
+These have some; read each with fwx skills show: {keys}
+  => Estas têm; leia cada uma com fwx skills show: {keys}
+What does it do, and when should it be used? => O que ela faz, e quando deve ser usada?
+Give the instructions with --from, or on standard input.
+  => Passe as instruções com --from, ou pela entrada padrão.
+{path} is a link. Put the file itself there. => {path} é um link. Ponha o próprio arquivo ali.
+Installed. To approve those with no dangerous sign: fwx skills approve pack:{name}
+  => Instalado. Para aprovar as que não têm sinal perigoso: fwx skills approve pack:{name}
+Give each as NAME=VALUE. => Informe cada uma como NOME=VALOR.
+No skill matches. => Nenhuma skill corresponde.
+Since its approval, {path} was {how}. => Desde a aprovação, {path} foi {how}.
+granted => concedida
+only declared => só declarada
+No agent gets it until a result is recorded: fwx skills compat {key} AGENT portable
+  => Nenhum agente a recebe até haver um resultado registrado: fwx skills compat {key} AGENTE portable
+Type the instructions, and end with Ctrl-D: => Digite as instruções e termine com Ctrl-D:
+{path} is not UTF-8 text. Convert it, or use: fwx skills install
+  => {path} não é texto UTF-8. Converta-o, ou use: fwx skills install
+commands: => comandos:
+SKILL SOURCE SCOPE STATE AGENTS USED ABOUT => SKILL ORIGEM ESCOPO ESTADO AGENTES USO SOBRE
+for an earlier text => para um texto anterior
+The skill catalogue; alone, the same as skills list => O catálogo de skills; sozinho, o mesmo que skills list
+{path}: binary file; not shown. => {path}: arquivo binário; não exibido.
+forgeworks, project, personal, house, runtime, or an agent's name
+  => forgeworks, project, personal, house, runtime, ou o nome de um agente
+only those that are native or portable on this agent => só as que são native ou portable neste agente
+words to look for => palavras a procurar
+only those in this state => só as que estão neste estado
+only those of this pack => só as deste pacote
+as this project's sessions would have it => como seria nas sessões deste projeto
+List the skills that you can see => Lista as skills que você enxerga
+Show a skill, with its audit and its history => Mostra uma skill, com auditoria e histórico
+a name or a key from fwx skills => um nome ou uma chave de fwx skills
+with its SKILL.md => com o SKILL.md junto
+print only this file of it => imprime só este arquivo dela
+Show where the server looks, and whether it can read each place
+  => Mostra onde o servidor procura, e se consegue ler cada lugar
+stop looking in a folder that was imported => para de procurar em uma pasta importada
+Look for skills again (administrators only) => Procura skills de novo (só administradores)
+only in this project's repository => só no repositório deste projeto
+Record that you have read a skill => Registra que você leu uma skill
+a remark to keep with your name => uma observação a guardar com o seu nome
+only if it still has this digest, from fwx skills show
+  => só se ela ainda tiver este digest, de fwx skills show
+Approve a skill's present content, which makes it usable
+  => Aprova o conteúdo atual de uma skill, tornando-a utilizável
+a name, a key, or pack:NAME for a whole pack => um nome, uma chave, ou pack:NOME para um pacote inteiro
+even though its audit found dangerous signs => mesmo que a auditoria tenha achado sinais perigosos
+Take a skill out of use, whatever happens to its files
+  => Tira uma skill de circulação, mudem ou não os arquivos
+why, for everyone who sees it => o motivo, para todos que a virem
+Lift a block; the skill is discovered again => Desfaz um bloqueio; a skill volta a descoberta
+Retire an approved skill => Descontinua uma skill aprovada
+Put a skill away => Arquiva uma skill
+Grant a permission to a skill => Concede uma permissão a uma skill
+one that the skill declares => uma que a skill declare
+Take a permission back from a skill => Revoga uma permissão de uma skill
+Record, under your name, how a skill did on an agent
+  => Registra, em seu nome, como uma skill se saiu em um agente
+a name from fwx agents => um nome de fwx agents
+what you found => o que você constatou
+Adopt a skill that was found, or a folder of them => Adota uma skill descoberta, ou uma pasta delas
+a name, a key, or the path of a folder on the server
+  => um nome, uma chave, ou o caminho de uma pasta no servidor
+reference (the default) follows it in place; mirror keeps a copy; promote makes an organisation skill
+  => reference (o padrão) a acompanha onde está; mirror guarda uma cópia; promote cria uma skill da organização
+Write a skill of your own, private until you share it => Cria uma skill sua, privada até você compartilhar
+the skill's name => o nome da skill
+what it does and when to use it; an agent chooses by this
+  => o que ela faz e quando usar; o agente escolhe por isto
+a file, or a folder with a SKILL.md (default: standard input)
+  => um arquivo, ou uma pasta com SKILL.md (padrão: a entrada padrão)
+one to declare; may be repeated => uma a declarar; pode repetir
+a phrase that should find it; may be repeated => uma frase que deve encontrá-la; pode repetir
+for everyone (administrators only) => para todos (só administradores)
+Replace the SKILL.md, or all the files, of a skill written here
+  => Troca o SKILL.md, ou todos os arquivos, de uma skill criada aqui
+Show a personal skill to everyone => Mostra uma skill pessoal a todos
+make it private again => torna-a privada de novo
+Delete a skill that was written here => Apaga uma skill criada aqui
+Audit a third party's pack, and install it as discovered
+  => Audita um pacote de terceiros e instala as skills como descobertas
+a git address, or a folder or archive here or on the server
+  => um endereço git, ou uma pasta ou arquivo compactado daqui ou do servidor
+what to call the pack => o nome a dar ao pacote
+a branch, a tag or a commit => uma branch, uma tag ou um commit
+the only folder in it to take skills from => a única pasta dele de onde tirar skills
+audit it, and install nothing => audita, sem instalar nada
+List the installed packs => Lista os pacotes instalados
+Remove a pack => Remove um pacote
+its name => o nome dele
+List or change the variables that every sandbox is given
+  => Lista ou altera as variáveis que todo sandbox recebe
+one that a skill requires; never a credential => uma que uma skill exige; nunca uma credencial
+one to give no longer => uma a não passar mais
+Skills => Skills
+discovered => descoberta
+reviewed => revisada
+approved => aprovada
+active => ativa
+deprecated => descontinuada
+archived => arquivada
+blocked => bloqueada
+shared => todos
+private => privada
+readable => legível
+missing => não existe
+unreadable => ilegível
+unread => ainda não lida
+danger => perigo
+caution => atenção
 No answer to "{question}" came on standard input. => Não veio resposta para "{question}" na entrada padrão.
 {url} is not a server's address, such as {example}. => {url} não é um endereço de servidor, como {example}.
 You are not signed in to {url}. Run: fwx login --url {url}
