@@ -1,8 +1,11 @@
 """The routes of whole pages, and of the parts that their scripts fetch from under /parts."""
 
-from forgeworks.doors.web import diffs, pages, parts, tabs
+from forgeworks.doors.web import diffs, pages, parts, registeros, tabs
 
-PAGE_ROUTERS = (pages.router,)
+PAGE_ROUTERS = (
+    pages.router,
+    registeros.router,
+)
 PART_ROUTERS = (
     parts.router,
     tabs.router,
