@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.support.agents import AGENTS, every_vendor, runs, writes
+from tests.support.agents import AGENTS, every_vendor, runs, uses, writes
 from tests.support.model import Breaks, Calls, Fails, Says
 from tests.support.processes import children_of, is_running, marked_sleep
 from tests.support.repositories import CALCULATOR
@@ -221,3 +221,24 @@ def test_without_it_installed_or_a_model_for_it_the_turn_says_what_to_do(launch,
 
     session = start("gemini", on=launch())
     assert "GEMINI_API_KEY" in session.failure_of("hello")["next_step"]
+
+
+@EACH
+def test_it_gets_the_projects_memory_and_adds_to_it(server, start, model, agent):
+    session = start(agent)
+    project, result = session.get()["project"], "The rounding of totals now follows the rule that the bank asks for."
+    for key, text in (("rounding", "Totals round half to even."), ("releases", "Nothing ships on a Friday.")):
+        server.admin.ok("POST", "/api/v1/memory", json={"project": project, "key": key, "text": text})
+    model.script(
+        uses("recall", query="Friday"), uses("remember", key="tax", text="Tax comes last."), Says(result)
+    )
+
+    session.ask("How do totals round?")
+
+    first, second, _third = (request.text for request in model.requests)
+    assert "half to even" in first and "Nothing ships" not in first and "Nothing ships" in second
+    newest = server.admin.ok("GET", "/api/v1/memory", params={"project": project, "limit": 2})["items"]
+    assert [(each["text"], each["author"], each["origin"]) for each in newest] == [
+        (result, agent, "agent"),
+        ("Tax comes last.", agent, "agent"),
+    ]

@@ -25,7 +25,7 @@ STANDS_ALONE = 60  # a shorter reply, such as "Agreed.", means nothing without i
 WORTH_SHORTENING = 2_000
 LONGEST_SEQUEL = 2_000
 # Any other tool that is not confined to the sandbox may be how outside text comes in.
-READS_NOTHING_OUTSIDE = ("recall", "remember")
+READS_NOTHING_OUTSIDE = ("recall", "remember", "skill")
 
 _SESSION = sa.select(*sessions.c["id", "project_id", "author_id", "standing"]).where(
     sessions.c.id == sa.bindparam("session")
@@ -139,7 +139,9 @@ def _brings_outside_text(transaction: Transaction, session: Row, event: Event) -
         case events.MemoryRecalled():
             return "outside" in event.origins
         case events.ToolStarted(activity="other"):
-            return not event.name.endswith(READS_NOTHING_OUTSIDE)
+            # Gemini gives no name, and starts the title with it.
+            name = event.title.partition("(")[0] if event.name == "other" else event.name
+            return name.removeprefix("mcp__forgeworks__") not in READS_NOTHING_OUTSIDE
         case events.ToolStarted():  # the files may hold what any earlier command fetched
             return has_network(transaction, session.id, session.project_id)
     return False
