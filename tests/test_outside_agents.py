@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.agents import AGENTS, every_vendor, runs, uses, writes
 from tests.support.model import Breaks, Calls, Fails, Says
+from tests.support.pictures import image, images_in
 from tests.support.processes import children_of, is_running, marked_sleep
 from tests.support.repositories import CALCULATOR
 from tests.support.server import Server
@@ -40,7 +41,10 @@ def test_it_edits_and_commits_and_its_steps_are_shown(start, model, agent):
     commit = "git add . && git commit -qm 'Add a note' && echo committed"
     model.script(writes("note.txt", "olá"), runs(commit), runs("echo broken; exit 3"), Says("Do", "ne."))
 
-    assert session.ask("write a note") == "Done."
+    session.post("/messages", text="write a note", attachments=[session.attach("shot.png", image())])
+
+    assert session.settle() == "idle" and session.get()["executed_in"] == "sandbox"
+    assert [each.size for each in images_in(model.requests[0])] == [(40, 20)]
 
     assert [message["text"] for message in session.messages()] == ["write a note", "Done."]
     assert [request.wire for request in model.requests] == [AGENTS[agent]] * 4

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from html.parser import HTMLParser
+from importlib.resources import files
 
 import pytest
 from hypothesis import given
@@ -128,10 +129,19 @@ def test_a_list_of_changes_says_when_it_is_cut_short(session):
     )
 
 
+def test_all_the_scripts_together_stay_under_100_kb():
+    scripts = [
+        file
+        for file in files("forgeworks.doors.web").joinpath("static").iterdir()
+        if file.name.endswith(".js")
+    ]
+    assert 0 < sum(len(script.read_bytes()) for script in scripts) < 100_000
+
+
 def test_the_libraries_for_pages_are_not_loaded_at_start():
     program = "import sys, forgeworks.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert {"jinja2", "markdown_it", "nh3", "babel"}.isdisjoint(loaded)
+    assert {"jinja2", "markdown_it", "nh3", "babel", "PIL"}.isdisjoint(loaded)
 
 
 def typeset(markdown, seconds=60):

@@ -1,6 +1,7 @@
 """The pages in Chromium. `browse` fails a test on any console error or request to another host."""
 
 import re
+import shlex
 import sys
 import threading
 
@@ -8,17 +9,14 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.agents import PLAN_LIMIT
-from tests.support.browser import PHONE, button, message_box, send, sign_in
+from tests.support.browser import PHONE, button, message_box, send, sign_in, tab, watch
 from tests.support.model import Calls, Fails, Says, Stalls
+from tests.support.pictures import image, images_in
 from tests.support.server import ROOT, free_port, unique
 
 pytestmark = pytest.mark.slow
 
 MARKUP = '<img src=x onerror=alert(1)><i>"it\'s" &amp;'
-
-
-def watch(browse, session, **options):
-    return browse(session.client, f"/sessions/{session.id}", **options)
 
 
 def from_menu(page, name):
@@ -87,6 +85,41 @@ def test_a_page_opened_in_mid_reply_shows_it_from_its_first_word(server, model, 
         page.reload()
 
 
+def test_a_reply_is_typeset_while_it_streams_and_survives_a_dropped_stream(server, model, browse):
+    session, hold = server.admin.start(), threading.Event()
+    model.script(Says("# Plan\n\nFirst.\n\n- **one**\n\n```python\nreturn", " 1\n```", hold=hold))
+    page = watch(browse, session)
+    send(page, "go")
+    for _stream in ("first", "again"):
+        expect(page.locator("#streaming > *")).to_have_text(["Plan", "First.", "one", "return"])
+        expect(page.locator("#streaming pre .k")).to_have_text("return")
+        with page.expect_response(re.compile("/live")):
+            page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    hold.set()
+    expect(said(page)).to_have_text(["go", "Plan First. one return 1"])
+
+
+def test_attached_files_outlive_a_reload_and_show_in_the_message(server, model, browse):
+    page = watch(browse, server.admin.start())
+    files = {"shot.png": image(), f"{MARKUP}.txt": b"Some notes", "spare.txt": b"Spare", "a.zip": b"PK\0"}
+    with page.expect_file_chooser() as chooser:
+        button(page, "Attach files or images").click()
+    chooser.value.set_files([{"name": name, "mimeType": "", "buffer": data} for name, data in files.items()])
+    expect(page.get_by_role("alert")).to_contain_text("a.zip is neither")
+    expect(page.locator("#attached li:not([aria-busy])")).to_have_count(3)
+    page.reload()
+    button(page.locator("#attached li", has_text="spare.txt"), "Remove").click()
+
+    message_box(page).press("Enter")
+
+    expect(page.get_by_role("img", name="shot.png")).to_have_js_property("naturalWidth", 40)
+    expect(page.locator(".message .attachment")).to_contain_text(MARKUP)
+    expect(said(page).last).to_have_text("ok")
+    expect(page.locator("#attached li")).to_have_count(0)
+    [request] = model.requests
+    assert len(images_in(request)) == 1 and "Some notes" in request.text and "Spare" not in request.text
+
+
 def test_a_restart_loses_nothing_and_repeats_nothing(launch, model, browse):
     server = launch()
     session = server.admin.start()
@@ -150,6 +183,12 @@ def test_markup_stays_text(server, project, model, browse):
         expect(page).to_have_title(f"{MARKUP} · ForgeWorks")
         expect(page.locator("main img, i")).to_have_count(0)
         page.reload()
+    branch = '<img/src=x/onerror=alert(1)><i>"it\'s"&amp;'
+    session.run(shlex.join(["git", "switch", "--create", branch]))
+    session.post("/commit", message=MARKUP)
+    for name, text in (("Git", branch), ("Files", MARKUP), ("Terminal", branch)):
+        expect(tab(page, name)).to_contain_text(text)
+    expect(page.locator("main img, i")).to_have_count(0)
 
 
 def test_stop_fail_rename_and_delete(server, model, browse):

@@ -28,6 +28,7 @@ from forgeworks.knowledge.memory.store import MemoryStore
 from forgeworks.knowledge.search.index import SearchIndex
 from forgeworks.knowledge.skills.registry import Registry
 from forgeworks.operations.doctor import Doctor
+from forgeworks.operations.health import Health
 from forgeworks.operations.home import Home
 from forgeworks.operations.installer import Installer
 from forgeworks.operations.model_services import ModelServices
@@ -45,6 +46,7 @@ from forgeworks.sessions.agents.outside.pool import Pool
 from forgeworks.sessions.agents.roster import BUILT_IN, Roster
 from forgeworks.sessions.agents.subscriptions import Subscriptions
 from forgeworks.sessions.answers import Answers
+from forgeworks.sessions.attachments import Attachments
 from forgeworks.sessions.authority import Authority
 from forgeworks.sessions.checkouts import Checkouts
 from forgeworks.sessions.choice import Chooser
@@ -110,6 +112,7 @@ class _Ground:
         self.checkouts = Checkouts(
             self.directory, log, self.options, self.mirrors, workspaces, settings.worker
         )
+        self.attachments = Attachments(self.directory, self.blobs, self.checkouts)
 
 
 class _Agents:
@@ -133,7 +136,14 @@ class _Agents:
         transcripts, summariser = Transcripts(ground.log), Summariser(models.completions)
         self.sources = sources = ContextSources()
         octopus = Octopus(
-            models.completions, self.dispatcher, transcripts, summariser, sources, checkouts, tokens
+            models.completions,
+            self.dispatcher,
+            transcripts,
+            summariser,
+            sources,
+            checkouts,
+            ground.attachments,
+            tokens,
         )
 
         self.installer = Installer(home, profiles)
@@ -151,7 +161,9 @@ class _Agents:
             home.redactor,
         )
         outside = [
-            OutsideAgent(each, launcher, pool, checkouts, transcripts, summariser, sources, tokens)
+            OutsideAgent(
+                each, launcher, pool, checkouts, transcripts, summariser, sources, ground.attachments, tokens
+            )
             for each in profiles
         ]
         self.roster = Roster([octopus, *outside], pool)
@@ -169,7 +181,7 @@ class _Sessions:
         roster, chooser = agents.roster, agents.chooser
         relay = Relay(roster, chooser, agents.authority, ground.outputs)
         self.jobs = Jobs(home.settings, home.database)
-        self.taker = TurnTaker(log, directory, home.people, chooser, relay, models.budget)
+        self.taker = TurnTaker(log, directory, home.people, chooser, relay, models.budget, ground.attachments)
         self.scheduler = scheduler = Scheduler(self.jobs, log, directory, self.taker, worker)
         self.lifecycle = Lifecycle(
             home.database,
@@ -184,7 +196,9 @@ class _Sessions:
             home.audit,
             worker,
         )
-        self.conversations = Conversations(home.database, log, ground.blobs, directory, scheduler)
+        self.conversations = Conversations(
+            home.database, log, ground.blobs, directory, scheduler, ground.attachments
+        )
         self.answers = Answers(directory, ground.decisions, scheduler)
         self.steering = Steering(log, directory, scheduler, roster, chooser, self.taker, checkouts)
 
@@ -284,6 +298,8 @@ class Application:
             timeline=records.timeline,
             inspector=records.inspector,
             lifecycle=sessions.lifecycle,
+            attachments=ground.attachments,
+            health=Health(home, ground.sandbox, models, agents.chooser),
             conversations=sessions.conversations,
             steering=sessions.steering,
             review=workbench.review,

@@ -502,6 +502,8 @@ class Narrator:
     def on_user_message(self, data: Json) -> None:
         self._aside.line()
         self._aside.line(f"{data['author']}> " + data["text"].strip().replace("\n", "\n  "), BOLD)
+        for attachment in data["attachments"]:
+            self._aside.line(f"  + {attachment['name']}", DIM)
 
     def on_text_delta(self, data: Json) -> None:
         self._streamed = True
@@ -977,12 +979,15 @@ def start(args: Namespace) -> None:
     "List sessions, newest first",
     arg("--project", "only this project's"),
     arg("--state", "only those that are new, running, waiting, idle, failed, paused or finished"),
+    arg("-q", "only those with these words in their title, project, branch or author", metavar="WORDS"),
     arg("--limit", "at most this many (default: all)", metavar="N", type=count),
     JSON,
     example="--state running",
 )
 def ls(args: Namespace) -> None:
-    found = every("sessions", project=args.project, state=args.state, limit=min(args.limit or 500, 500))
+    found = every(
+        "sessions", project=args.project, state=args.state, q=args.q, limit=min(args.limit or 500, 500)
+    )
 
     def row(session: Json) -> Sequence[object]:
         course = session["state"], session["phase"], duration(session["duration_seconds"])
@@ -1024,6 +1029,7 @@ def status(args: Namespace) -> None:
         _("Issue"): session["issue"] and f"#{session['issue']}",
         _("Checkpoint"): session["checkpoint"],
         _("Agent"): agent_of(session),
+        _("Executed in"): session["executed_in"] and f"{session['executed_in']} ({session['worker']})",
         _("Reserved for"): session["reserved_for"],
         _("Started"): f"{local_time(session['created_at'])}, {session['author']}",
         _("Duration"): duration(session["duration_seconds"]),
@@ -1046,6 +1052,7 @@ def last_failure(session: Json) -> str:
     "Send a message, and follow the agent's turn to its end",
     SESSION,
     arg("words", "the message, or - to read it from standard input", metavar="TEXT", nargs="*"),
+    arg("--attach", "a file or an image to send with it; can be repeated", metavar="FILE", action="append"),
     NO_FOLLOW,
     LIVE_JSON,
     example='FWX-abc123 "Review the diff"\nFWX-abc123 - < task.md > reply.md',
@@ -1053,8 +1060,19 @@ def last_failure(session: Json) -> str:
 def ask(args: Namespace) -> None:
     with message_from(args.words) as text:
         session = get(f"sessions/{args.session}")
-        turn = post(f"sessions/{args.session}/messages", text=text)["seq"]
+        attachments = [upload(args.session, Path(name)) for name in args.attach or ()]
+        turn = post(f"sessions/{args.session}/messages", text=text, attachments=attachments)["seq"]
     see_through(args, session, turn)
+
+
+def upload(session: str, file: Path) -> Json:
+    try:
+        content = file.read_bytes()
+    except OSError as error:
+        raise Failure(_("{path} cannot be attached: {cause}.", path=file, cause=error.strerror)) from None
+    return server().call(
+        "POST", with_query(f"sessions/{session}/attachments", {"name": file.name}), content, slow=True
+    )
 
 
 def see_through(args: Namespace, session: Json, turn: int) -> None:
@@ -2924,6 +2942,11 @@ def main() -> None:
 
 # English => Portuguese. A long entry breaks before its arrow.
 PORTUGUESE = """
+a file or an image to send with it; can be repeated => um arquivo ou imagem para enviar junto; pode repetir
+{path} cannot be attached: {cause}. => Não foi possível anexar {path}: {cause}.
+only those with these words in their title, project, branch or author
+  => só as que têm estas palavras no título, projeto, branch ou autor
+Executed in => Executou em
 {path} cannot be read, so it is ignored. => Não foi possível ler {path}, que será ignorado.
 No pack is installed. To add one: fwx skills install
   => Nenhum pacote instalado. Para instalar: fwx skills install

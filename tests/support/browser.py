@@ -80,6 +80,16 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
+def watch(browse, session, **options):
+    return browse(session.client, f"/sessions/{session.id}", **options)
+
+
+def tab(page, name):
+    """Open it, and give its panel."""
+    page.locator(f"#tab-strip [aria-controls={name.lower()}]").click()
+    return page.locator(f"#{name.lower()}")
+
+
 def message_box(page):
     return page.get_by_role("textbox", name="Message")
 

@@ -54,6 +54,9 @@ class Session:
     def send(self, text):
         return self.post("/messages", text=text)["seq"]
 
+    def attach(self, name, content):
+        return self.client.ok("POST", f"{self.path}/attachments", params={"name": name}, content=content)
+
     def settle(self, timeout=90):
         eventually(lambda: self.state != "running", timeout)
         return self.state

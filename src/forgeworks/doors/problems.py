@@ -17,8 +17,10 @@ from forgeworks.models.providers import WIRES
 from forgeworks.models.relay import LARGEST_REQUEST, refusal
 from forgeworks.models.wires import Wire
 from forgeworks.models.wires.chat import CHAT
+from forgeworks.sessions.attachments import LARGEST_ATTACHMENT
 
 LARGEST_BODY = 2**20
+UPLOADS = {"/attachments": LARGEST_ATTACHMENT, "/skill-packs/upload": LARGEST_ARCHIVE}
 
 
 class WrongMethod(Problem):
@@ -26,9 +28,9 @@ class WrongMethod(Problem):
 
 
 def body_limit(path: str) -> int:
-    if path == "/api/v1/skill-packs/upload":
-        return LARGEST_ARCHIVE
-    return LARGEST_REQUEST if _wire_at(path) else LARGEST_BODY
+    if _wire_at(path):
+        return LARGEST_REQUEST
+    return next((limit for ending, limit in UPLOADS.items() if path.endswith(ending)), LARGEST_BODY)
 
 
 def too_large(path: str) -> TooLarge:

@@ -21,12 +21,14 @@ from forgeworks.models.routing import Router
 from forgeworks.models.spend.budget import Budget
 from forgeworks.models.trials import Trials
 from forgeworks.operations.doctor import Doctor
+from forgeworks.operations.health import Health
 from forgeworks.operations.installer import Installer
 from forgeworks.operations.repositories import Repositories
 from forgeworks.operations.secrets import Secrets
 from forgeworks.operations.welcome import Welcome
 from forgeworks.sessions.agents.subscriptions import Subscriptions
 from forgeworks.sessions.answers import Answers
+from forgeworks.sessions.attachments import Attachments
 from forgeworks.sessions.choice import Chooser
 from forgeworks.sessions.conversation import Conversations
 from forgeworks.sessions.directory import Directory
@@ -83,6 +85,8 @@ class Services:
     timeline: Timeline
     inspector: Inspector
     lifecycle: Lifecycle
+    attachments: Attachments
+    health: Health
     conversations: Conversations
     review: Review
     files: Files

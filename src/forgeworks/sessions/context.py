@@ -1,6 +1,5 @@
 """Fit a conversation into a model's window: the newest word for word, and a running summary of the rest."""
 
-import re
 from collections.abc import Iterator
 from itertools import accumulate
 
@@ -9,7 +8,7 @@ from forgeworks.models.failures import ContextOverflow, ModelFailure, Rejected
 from forgeworks.models.spend.ledger import Payer
 from forgeworks.sessions.events import ContextSummarised
 from forgeworks.sessions.outputs import shorten
-from forgeworks.sessions.transcript import Passage, Transcript
+from forgeworks.sessions.transcript import Passage, Transcript, fence
 
 SUMMARISE = (
     "You keep the notes of a working session. Rewrite the notes so that they also cover the new part of the "
@@ -67,8 +66,7 @@ def topic_note(transcript: Transcript, room: int) -> str:
 
 
 def fenced(outside_text: str, room: int) -> str:
-    text = re.sub(r"(?i)<(?=\s*/?\s*outside-text)", "&lt;", fit(outside_text, room))
-    return f"<outside-text>\n{text}\n</outside-text>" if text else ""
+    return fence(fit(outside_text, room))
 
 
 def omission_note(transcript: Transcript) -> str:

@@ -1,10 +1,10 @@
 """What people say and decide in a session, and how they read it."""
 
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
 from contextlib import aclosing
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NotRequired
 
 from pydantic_core import from_json
 from typing_extensions import TypedDict
@@ -19,6 +19,7 @@ from forgeworks.core.paging import Page, position
 from forgeworks.core.translations import _
 from forgeworks.guards.access.roles import Person
 from forgeworks.sessions import events
+from forgeworks.sessions.attachments import Attachments, Upload
 from forgeworks.sessions.directory import Directory
 from forgeworks.sessions.scheduler import Scheduler
 
@@ -30,6 +31,7 @@ class Message(TypedDict):
     role: Literal["user", "assistant"]
     author: str
     text: str
+    attachments: NotRequired[list[Upload]]
     pending: bool
     at: datetime
 
@@ -42,20 +44,28 @@ class Conversations:
         blobs: Blobs,
         directory: Directory,
         scheduler: Scheduler,
+        attachments: Attachments,
     ) -> None:
         self._database = database
         self._log = log
         self._blobs = blobs
         self._directory = directory
         self._scheduler = scheduler
+        self._attachments = attachments
 
-    async def send(self, person: Person, session_id: str, text: str, *also: Event) -> int:
+    async def send(
+        self, person: Person, session_id: str, text: str, *also: Event, uploads: Sequence[Upload] = ()
+    ) -> int:
         """Store a message, and give the number of the turn that will answer it."""
         session = await self._directory.to_execute_in(person, session_id)
         if session.standing.queued >= MOST_QUEUED:
             raise TooMany(_("{count} messages are already waiting in this session.", count=MOST_QUEUED))
         message = events.UserMessage(
-            author=person.username, text=text, language=person.language, key=person.key_id
+            author=person.username,
+            text=text,
+            language=person.language,
+            key=person.key_id,
+            attachments=tuple(await self._attachments.describe(session, uploads)),
         )
         stored = self._log.append(session.stream, message, *also)
         stored.add_done_callback(lambda _stored: self._scheduler.wake(session.id))
@@ -127,4 +137,4 @@ def _message(entry: Entry, latest_turn: int) -> dict[str, object]:
         "text": data["text"],
         "pending": asked and entry.seq > latest_turn,
         "at": entry.at,
-    }
+    } | ({"attachments": attached} if (attached := data.get("attachments")) else {})

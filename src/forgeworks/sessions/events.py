@@ -3,7 +3,7 @@
 import secrets
 from typing import Literal, Self
 
-from pydantic import JsonValue
+from pydantic import BaseModel, JsonValue
 
 from forgeworks.core.errors import Problem
 from forgeworks.core.events.event import Event
@@ -52,12 +52,22 @@ class WorkspaceUnavailable(Event):
         return cls(**_explained(problem, language))
 
 
+class Attachment(BaseModel, frozen=True):
+    digest: str  # the blob that holds it as it was uploaded
+    name: str
+    size: int
+    text: str | None = None  # if it is short enough to quote
+    picture: str | None = None  # the blob of its redrawn copy, if it is an image
+    path: str | None = None  # in the sandbox
+
+
 class UserMessage(Event):
     kind = "user_message"
     author: str
     text: str
     language: Language
     key: str | None = None  # the API key that sent it, which pays for its turn
+    attachments: tuple[Attachment, ...] = ()
 
 
 class TurnStarted(Event):

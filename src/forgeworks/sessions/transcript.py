@@ -1,8 +1,9 @@
 """A session's log as a conversation: what was asked, said and done, in the order that a model met it."""
 
 import json
+import re
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -13,6 +14,7 @@ from forgeworks.sessions import events
 from forgeworks.sessions.work_events import News, TopicAttached
 
 KEPT_IN_MEMORY = 32
+PICTURE_BYTES = 9_000  # as much of a window as an image takes
 RESUMPTION_NOTES: dict[events.Resumption, str] = {
     "restart": "[ForgeWorks] The server restarted in the middle of your turn. Go on from where you were.",
     "pause": "[ForgeWorks] A person paused your turn, and has resumed it. Go on from where you were.",
@@ -50,9 +52,11 @@ class Passage:
     uses: list[ToolUse] = field(default_factory=list)
     size: int = 0  # in bytes, which follow tokens across scripts better than characters do
     notes: dict[str, str] = field(default_factory=dict)  # from context sources, to go before a request
+    pictures: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.grow(self.text)
+        self.size += PICTURE_BYTES * len(self.pictures)
 
     def grow(self, text: str) -> None:
         self.size += len(text.encode()) + 32
@@ -102,6 +106,13 @@ class Transcript:
                 request.set_notes(request.notes | {key: text})
                 self._annotated[key] = request
 
+    def latest_pictures(self, most: int) -> list[str]:
+        return [digest for passage in self.passages for digest in passage.pictures][-most:]
+
+    def drop_pictures(self, digests: set[str]) -> None:
+        for passage in self.passages:
+            passage.pictures = [digest for digest in passage.pictures if digest not in digests]
+
     def drop_notes(self) -> None:
         self.annotate(dict.fromkeys(self._annotated, ""))
 
@@ -122,7 +133,8 @@ class Transcript:
             case events.TurnStarted():
                 self._give_to(event.agent)
                 self._in_turn, self.news = True, ""
-                self.passages.append(Passage(entry.seq, prompt_text(await self._input(event.turn))))
+                prompt = await self._input(event.turn)
+                self.passages.append(Passage(entry.seq, prompt_text(prompt), pictures=pictures_in(prompt)))
                 asides, self._asides = self._asides, []
                 for aside in asides:
                     self._tell(aside)
@@ -210,10 +222,25 @@ class Transcripts:
 
 def prompt_text(prompt: events.Input) -> str:
     if isinstance(prompt, events.UserMessage):
-        return prompt.text
+        return "\n\n".join([prompt.text, *map(_attachment_note, prompt.attachments)])
     verdict = "approved" if prompt.approved else "refused"
     asked = f"{prompt.request.action} {json.dumps(prompt.request.details, ensure_ascii=False)}"
     return f"[ForgeWorks] {prompt.author} {verdict}: {asked}\n{prompt.note * prompt.heard}".strip()
+
+
+def pictures_in(prompt: events.Input) -> list[str]:
+    attachments = prompt.attachments if isinstance(prompt, events.UserMessage) else ()
+    return [attachment.picture for attachment in attachments if attachment.picture]
+
+
+def _attachment_note(attachment: events.Attachment) -> str:
+    note = f"[ForgeWorks] Attached {'image' if attachment.picture else 'file'}: {attachment.path or attachment.name}"
+    return f"{note}\n{fence(attachment.text)}" if attachment.text else note
+
+
+def fence(outside_text: str) -> str:
+    text = re.sub(r"(?i)<(?=\s*/?\s*outside-text)", "&lt;", outside_text)
+    return f"<outside-text>\n{text}\n</outside-text>" if text else ""
 
 
 def result_text(finished: events.ToolFinished) -> str:

@@ -14,6 +14,7 @@ from forgeworks.guards.access.roles import Person
 from forgeworks.models.spend.budget import Budget
 from forgeworks.sessions import events
 from forgeworks.sessions.agents import Turn
+from forgeworks.sessions.attachments import Attachments
 from forgeworks.sessions.choice import Choice, Chooser
 from forgeworks.sessions.directory import Directory, Session
 from forgeworks.sessions.handoff import Relay, handed_over
@@ -47,6 +48,7 @@ class TurnTaker:
         chooser: Chooser,
         relay: Relay,
         budget: Budget,
+        attachments: Attachments,
     ) -> None:
         self._log = log
         self._directory = directory
@@ -54,6 +56,7 @@ class TurnTaker:
         self._chooser = chooser
         self._relay = relay
         self._budget = budget
+        self._attachments = attachments
         self.companions: list[Companion] = []
 
     async def take(self, session: Session, stop: asyncio.Future[None]) -> None:
@@ -127,6 +130,7 @@ class TurnTaker:
             await recorder.record(*_change_of_agent(turn, choice), resumed)
         for companion in self.companions:
             await recorder.record(*await companion.before_turn(turn))
+        await self._attachments.deliver(turn)
         await self._relay.run(turn, choice, recorder)
 
     async def _ending(self, turn: Turn, recorder: Recorder, work: asyncio.Task[None]) -> list[Event]:

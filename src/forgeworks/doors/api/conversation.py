@@ -1,23 +1,31 @@
 """Messages and events in a session."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, model_validator
 
 from forgeworks.core.events.chain import ChainCheck
 from forgeworks.core.paging import Page, position
-from forgeworks.doors.api.shapes import Body, Limit, Prose
+from forgeworks.doors.api.shapes import Body, Limit
 from forgeworks.doors.gate import Visit, needs
 from forgeworks.doors.streams import live_events
 from forgeworks.guards.access.scopes import Scope
+from forgeworks.sessions.attachments import MOST_ATTACHMENTS, Upload
 from forgeworks.sessions.conversation import Message
 
 router = APIRouter(prefix="/api/v1/sessions/{session_id}")
 
 
 class NewMessage(Body):
-    text: Prose
+    text: str = ""
+    attachments: list[Upload] = Field(default=[], max_length=MOST_ATTACHMENTS)
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.text.strip() or self.attachments):
+            raise ValueError("text: it is empty")
+        return self
 
 
 class Accepted(BaseModel):
@@ -28,7 +36,11 @@ class Accepted(BaseModel):
 @needs(Scope.CHAT)
 async def send_message(visit: Visit, session_id: str, body: NewMessage) -> Accepted:
     """Store a message for the agent. Its `seq` is also the number of the turn that will answer it."""
-    return Accepted(seq=await visit.services.conversations.send(visit.person, session_id, body.text))
+    return Accepted(
+        seq=await visit.services.conversations.send(
+            visit.person, session_id, body.text, uploads=body.attachments
+        )
+    )
 
 
 @router.get("/messages")

@@ -4,11 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from forgeworks.core.paging import Page
 from forgeworks.doors.api.shapes import Body, Cap, Line
 from forgeworks.doors.gate import Visit
 from forgeworks.models.administration import Overview
 from forgeworks.models.configuration import Chain, ChainName, Format, Price
-from forgeworks.models.spend.budget import MonthlySpend
+from forgeworks.models.spend.budget import DaySpend, MonthlySpend
 
 router = APIRouter(prefix="/api/v1")
 
@@ -95,6 +96,12 @@ async def show_spend(
 ) -> MonthlySpend:
     """A month's spending (UTC) and caps: overall, and for your projects, keys and models."""
     return await visit.services.budget.of_month(visit.person, month)
+
+
+@router.get("/spend/days")
+async def list_days(visit: Visit, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Page[DaySpend]:
+    """What each of the last days (UTC) cost: everyone's calls for an administrator, and your own otherwise."""
+    return Page(items=await visit.services.budget.by_day(visit.person, days))
 
 
 @router.put("/spend/cap", status_code=204)

@@ -1,6 +1,7 @@
 from forgeworks.doors.api import (
     accounts,
     agents,
+    attachments,
     checkpoints,
     conversation,
     decisions,
@@ -26,7 +27,7 @@ from forgeworks.doors.api import (
 
 # The busiest first: a request is matched against each route in turn.
 _BUSY = (gateway, conversation, sessions, workbench, terminal)
-_WORK = (steering, decisions, checkpoints, publishing)
+_WORK = (attachments, steering, decisions, checkpoints, publishing)
 _RECORDS = (memory, evidence)
 _OTHERS = (editor, agents, models, local_model, projects, github, keys, accounts, upkeep, server)
 _SKILLS = (skill_sources, skills)

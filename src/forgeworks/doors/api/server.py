@@ -4,7 +4,8 @@ from importlib.resources import files
 
 from fastapi import APIRouter, Response
 
-from forgeworks.doors.gate import public
+from forgeworks.doors.gate import Visit, public
+from forgeworks.operations.health import HealthReport
 
 router = APIRouter()
 
@@ -14,6 +15,12 @@ router = APIRouter()
 async def health() -> dict[str, str]:
     """Answers once the server takes requests."""
     return {"status": "ok"}
+
+
+@router.get("/api/v1/health")
+async def show_health(visit: Visit) -> HealthReport:
+    """The sandbox, the models, the agents, the spending cap and the disk, as the Command Center shows them."""
+    return await visit.services.health.report(visit.person)
 
 
 @router.get("/fwx")

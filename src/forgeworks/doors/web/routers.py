@@ -1,13 +1,15 @@
 """The routes of whole pages, and of the parts that their scripts fetch from under /parts."""
 
-from forgeworks.doors.web import diffs, pages, parts, registeros, tabs
+from forgeworks.doors.web import command_center, diffs, pages, parts, registeros, tabs
 
 PAGE_ROUTERS = (
     pages.router,
+    command_center.router,
     registeros.router,
 )
 PART_ROUTERS = (
     parts.router,
     tabs.router,
     diffs.router,
+    command_center.part_router,
 )

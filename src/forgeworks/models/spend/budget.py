@@ -1,5 +1,6 @@
 """Read what was spent, and set the caps."""
 
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ from forgeworks.models.spend.ledger import OVERALL, this_month
 from forgeworks.models.spend.prices import MICROS
 from forgeworks.models.spend.tables import balances, model_calls
 
+DAY_SECONDS = 24 * 3600
 _SUMS = [
     sa.func.count(),
     *(
@@ -56,6 +58,11 @@ class MonthlySpend(BaseModel):
     keys: list[KeyAccount]
     mine: Totals
     models: dict[str, Totals]  # everyone's calls for an administrator, and one's own for others
+
+
+class DaySpend(BaseModel):
+    day: date
+    cost_usd: float
 
 
 class Budget:
@@ -128,6 +135,17 @@ class Budget:
             mine=_totals((await self._database.all(own))[0]),
             models={row.model: _totals(row) for row in await self._database.all(by_model)},
         )
+
+    async def by_day(self, person: Person, count: int) -> list[DaySpend]:
+        """Oldest first, up to today. Everyone's calls for an administrator, and one's own for others."""
+        today = datetime.now(UTC).date()
+        days = [today - timedelta(back) for back in reversed(range(count))]
+        day = (sa.cast(model_calls.c.at, sa.BigInteger) // DAY_SECONDS).label("day")
+        query = sa.select(day, sa.func.sum(model_calls.c.micros)).group_by("day")
+        query = query.where(model_calls.c.month >= f"{days[0]:%Y-%m}")
+        rows = await self._database.all(query if person.is_admin else query.filter_by(user_id=person.id))
+        spent = {date(1970, 1, 1) + timedelta(number): int(micros) for number, micros in rows}
+        return [DaySpend(day=each, cost_usd=spent.get(each, 0) / MICROS) for each in days]
 
     async def set_overall_cap(self, actor: Person, dollars: Decimal | None) -> None:
         require_admin(actor)

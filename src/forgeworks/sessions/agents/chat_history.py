@@ -1,15 +1,19 @@
 """A transcript as chat-completion messages that every provider accepts."""
 
 import re
+from collections.abc import Mapping
 
 from forgeworks.models.wires import Json
 from forgeworks.sessions.agents.roster import BUILT_IN
+from forgeworks.sessions.attachments import Picture
 from forgeworks.sessions.context import fit, omission_note, topic_note
 from forgeworks.sessions.events import Input
 from forgeworks.sessions.transcript import Passage, ToolUse, Transcript, prompt_text
 
 
-def chat_history(transcript: Transcript, prompt: Input, longest: int) -> list[Json]:
+def chat_history(
+    transcript: Transcript, prompt: Input, longest: int, pictures: Mapping[str, Picture]
+) -> list[Json]:
     """No reply takes much more than `longest` bytes, so that one large result cannot fill the window."""
     messages: list[Json] = []
     if topic := topic_note(transcript, longest // 3):
@@ -23,7 +27,7 @@ def chat_history(transcript: Transcript, prompt: Input, longest: int) -> list[Js
             messages.append({"role": "user", "content": "\n\n".join(passage.notes.values())})
         if passage.agent is None:
             # A person's words go whole or not at all: a model would act on half a request without knowing.
-            messages.append({"role": "user", "content": passage.text})
+            messages.append({"role": "user", "content": _request(passage, pictures)})
         elif not passage.uses and passage.size <= longest:
             messages.append({"role": "assistant", "content": passage.text})
         elif passage.uses and passage.agent != BUILT_IN:
@@ -32,6 +36,17 @@ def chat_history(transcript: Transcript, prompt: Input, longest: int) -> list[Js
         else:
             messages += _reply(passage, longest)
     return messages
+
+
+def _request(passage: Passage, pictures: Mapping[str, Picture]) -> str | list[Json]:
+    if not passage.pictures:
+        return passage.text
+    shown = [pictures[digest] for digest in passage.pictures if digest in pictures]
+    urls = (f"data:{picture.media_type};base64,{picture.base64}" for picture in shown)
+    return [
+        {"type": "text", "text": passage.text},
+        *({"type": "image_url", "image_url": {"url": url}} for url in urls),
+    ]
 
 
 def _reply(passage: Passage, longest: int) -> list[Json]:

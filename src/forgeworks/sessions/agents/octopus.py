@@ -14,7 +14,7 @@ from forgeworks.guards.capabilities import Capability, Dispatcher, tool_name
 from forgeworks.guards.decisions import DecisionAnswered
 from forgeworks.models.completions import Completions, Reply
 from forgeworks.models.configuration import TaskClass
-from forgeworks.models.failures import ContextOverflow, ModelFailure
+from forgeworks.models.failures import ContextOverflow, ModelFailure, Rejected
 from forgeworks.models.routing import Route, Routing
 from forgeworks.models.wires import BYTES_PER_TOKEN, Json
 from forgeworks.models.wires.chat import CHAT
@@ -22,11 +22,12 @@ from forgeworks.sessions.agents import Turn, task_of
 from forgeworks.sessions.agents.briefing import briefing
 from forgeworks.sessions.agents.chat_history import chat_history
 from forgeworks.sessions.agents.roster import BUILT_IN
+from forgeworks.sessions.attachments import MOST_ATTACHMENTS, Attachments
 from forgeworks.sessions.checkouts import Checkouts
 from forgeworks.sessions.context import Summariser
 from forgeworks.sessions.context_sources import ContextSources
 from forgeworks.sessions.events import Activity, ToolFinished, ToolStarted, new_call_id
-from forgeworks.sessions.transcript import Transcript, Transcripts
+from forgeworks.sessions.transcript import Transcript, Transcripts, pictures_in
 
 CHARACTER = (
     "You are Octopus, the agent of ForgeWorks. Answer in the language that you are addressed in, briefly, and "
@@ -56,6 +57,7 @@ class Octopus:
         summariser: Summariser,
         sources: ContextSources,
         checkouts: Checkouts,
+        attachments: Attachments,
         context_tokens: int,
     ) -> None:
         self._completions = completions
@@ -64,6 +66,7 @@ class Octopus:
         self._summariser = summariser
         self._sources = sources
         self._checkouts = checkouts
+        self._attachments = attachments
         self._room = context_tokens * BYTES_PER_TOKEN
 
     def check_installed(self) -> None:
@@ -125,9 +128,12 @@ class Octopus:
             if summarised := await self._summariser.make_room(transcript, room * 3 // 4, turn.payer):
                 yield summarised
                 await transcript.catch_up()
+            pictures = await self._attachments.pictures(
+                session.id, transcript.latest_pictures(MOST_ATTACHMENTS)
+            )
             messages = [
                 {"role": "system", "content": system},
-                *chat_history(transcript, turn.prompt, room // 2),
+                *chat_history(transcript, turn.prompt, room // 2, pictures),
             ]
             try:
                 async with aclosing(
@@ -142,6 +148,11 @@ class Octopus:
                 if reply.spoke or transcript.room < SMALLEST_ROOM:
                     transcript.room = None
                     raise
+            except Rejected:
+                # A model that takes no images must not be shut out of the session by an earlier one.
+                if reply.spoke or not (earlier := pictures.keys() - set(pictures_in(turn.prompt))):
+                    raise
+                transcript.drop_pictures(earlier)
 
 
 def _declaration(capability: Capability[Turn, Any]) -> Json:

@@ -75,7 +75,7 @@ function submitOnEnter(event) {
   // A phone's keyboard has no Shift+Enter, so there Enter has to start a new line.
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || matchMedia("(hover: none)").matches) return;
   event.preventDefault();
-  if (event.target.value.trim()) event.target.form.requestSubmit();
+  if (event.target.value.trim() || event.target.form.querySelector(".attachment")) event.target.form.requestSubmit();
 }
 
 function checkRepeat(field) {

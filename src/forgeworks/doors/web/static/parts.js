@@ -17,9 +17,13 @@ export function parse(html) {
 export function showTimes(root) {
   for (const time of root.querySelectorAll("time")) {
     const moment = new Date(time.dateTime);
-    const day = moment.toDateString() === new Date().toDateString() ? {} : { dateStyle: "medium" };
-    time.textContent = moment.toLocaleString(document.documentElement.lang, { ...day, timeStyle: "short" });
+    time.textContent = moment.toLocaleString(document.documentElement.lang, styleOf(moment, time.dateTime));
   }
+}
+
+function styleOf(moment, written) {
+  if (!written.includes("T")) return { month: "short", day: "numeric", timeZone: "UTC" };
+  return moment.toDateString() === new Date().toDateString() ? { timeStyle: "short" } : { dateStyle: "medium", timeStyle: "short" };
 }
 
 export function fill(element, html) {

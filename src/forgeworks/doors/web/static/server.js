@@ -16,6 +16,10 @@ export async function act(method, address, body) {
   return JSON.parse((await request(address, { method, headers, body: JSON.stringify(body) })) || "{}");
 }
 
+export async function upload(address, file) {
+  return JSON.parse(await request(address, { method: "POST", headers: { "x-csrf-token": csrfToken }, body: file }));
+}
+
 async function request(address, options) {
   let response, text;
   try {

@@ -1,5 +1,6 @@
 // The session page.
 
+import "./attachments.js";
 import "./comments.js";
 import "./tabs.js";
 import "./terminal.js";

@@ -20,6 +20,7 @@ from forgeworks.sessions.agents.outside.account import Account, Refusal
 from forgeworks.sessions.agents.outside.platform_tools import SERVER
 from forgeworks.sessions.agents.outside.profiles import Profile
 from forgeworks.sessions.agents.outside.updates import UpdateReader
+from forgeworks.sessions.attachments import Picture
 
 START_SECONDS = 120
 UNFINISHED = {"max_tokens", "max_turn_requests", "refusal"}
@@ -40,6 +41,7 @@ class Connection:
         self._updates: asyncio.Queue[Json | None] | None = None
         # The SDK's typed client has no place for methods and updates that vendors add.
         self._agent = JsonRpc(self._receive, process.stdin, process.stdout)
+        self._sees = False
         self._last_words = b""
         self._listening = asyncio.create_task(self._keep_last_words())
 
@@ -54,16 +56,18 @@ class Connection:
                 self.conversation = await self._load_or_begin(conversation)
                 if mode := self._profile.unattended_mode:
                     await self._ask("session/set_mode", modeId=mode)
+                takes = hello.agent_capabilities and hello.agent_capabilities.prompt_capabilities
+                self._sees = bool(takes and takes.image)
                 abilities = hello.agent_capabilities and hello.agent_capabilities.session_capabilities
                 if abilities and abilities.title:  # or it would pay a model to invent one
                     await self._ask("session/set_title", title="ForgeWorks")
         return self.conversation == conversation
 
-    async def prompt(self, *texts: str) -> AsyncGenerator[Event]:
+    async def prompt(self, *pieces: str | Picture) -> AsyncGenerator[Event]:
         # On the gateway, the driver knows a failure before the agent words it.
         reader = UpdateReader(holds_back=self._account is not None)
         try:
-            async with aclosing(self._updates_after(texts)) as updates:
+            async with aclosing(self._updates_after(pieces)) as updates:
                 async for update in updates:
                     for event in reader.events_in(update):
                         yield event
@@ -86,9 +90,14 @@ class Connection:
             await self._agent.send_request("session/new", where)
         ).session_id
 
-    async def _updates_after(self, texts: tuple[str, ...]) -> AsyncGenerator[Json]:
+    async def _updates_after(self, pieces: tuple[str | Picture, ...]) -> AsyncGenerator[Json]:
         updates = self._updates = asyncio.Queue()
-        blocks = [{"type": "text", "text": text} for text in texts if text]
+        blocks = [{"type": "text", "text": text} for text in pieces if text and isinstance(text, str)]
+        blocks += [
+            {"type": "image", "mimeType": each.media_type, "data": each.base64}
+            for each in pieces
+            if self._sees and isinstance(each, Picture)
+        ]
         answer = asyncio.create_task(self._ask("session/prompt", prompt=blocks))
         answer.add_done_callback(lambda _answer: updates.put_nowait(None))
         try:

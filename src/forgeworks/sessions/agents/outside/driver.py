@@ -16,12 +16,13 @@ from forgeworks.sessions.agents.briefing import briefing
 from forgeworks.sessions.agents.outside.launch import Launched, Launcher
 from forgeworks.sessions.agents.outside.pool import Pool
 from forgeworks.sessions.agents.outside.profiles import Profile
+from forgeworks.sessions.attachments import Attachments, Picture
 from forgeworks.sessions.checkouts import Checkouts
 from forgeworks.sessions.context import Summariser, fit, omission_note, topic_note
 from forgeworks.sessions.context_sources import ContextSources
 from forgeworks.sessions.events import AgentAttached, TurnProceeding, TurnWaiting
 from forgeworks.sessions.runaway import Runaway
-from forgeworks.sessions.transcript import RESUMPTION_NOTES, Transcript, Transcripts, prompt_text
+from forgeworks.sessions.transcript import RESUMPTION_NOTES, Transcript, Transcripts, pictures_in, prompt_text
 from forgeworks.workspaces.workspace import Workspace
 
 SILENT_MINUTES = 30  # or a hung agent would hold its place in the pool for good
@@ -37,6 +38,7 @@ class OutsideAgent:
         transcripts: Transcripts,
         summariser: Summariser,
         sources: ContextSources,
+        attachments: Attachments,
         context_tokens: int,
     ) -> None:
         self.name = profile.name
@@ -47,6 +49,7 @@ class OutsideAgent:
         self._transcripts = transcripts
         self._summariser = summariser
         self._sources = sources
+        self._attachments = attachments
         self._room = context_tokens * BYTES_PER_TOKEN // 2  # its own prompt and work need the rest
 
     def check_installed(self) -> None:
@@ -106,7 +109,10 @@ class OutsideAgent:
         notes = await self._sources.add_notes(turn, transcript, self._room // 4)
         if turn.resumed:
             request = f"{RESUMPTION_NOTES[turn.resumed]} The request was:\n{request}"
-        async with aclosing(_prompt(launched, turn, introduction, notes, request)) as events:
+        pictures = await self._attachments.pictures(turn.session.id, pictures_in(turn.prompt))
+        async with aclosing(
+            _prompt(launched, turn, introduction, notes, request, *pictures.values())
+        ) as events:
             async for event in events:
                 if not remembers:  # only now is the introduction sure to be in its history
                     remembers = True
@@ -138,12 +144,12 @@ async def _unless_silent(launched: Launched, next_event: Awaitable[Event | None]
         raise Runaway(cause) from None
 
 
-async def _prompt(launched: Launched, turn: Turn, *texts: str) -> AsyncGenerator[Event]:
+async def _prompt(launched: Launched, turn: Turn, *pieces: str | Picture) -> AsyncGenerator[Event]:
     """Agents hide or reword a provider's refusal, so the gateway's word on it counts over theirs."""
     socket = launched.socket
     with socket.open_for(turn.payer) if socket else nullcontext(), launched.tools.open_for(turn):
         try:
-            async with aclosing(launched.connection.prompt(*texts)) as events:
+            async with aclosing(launched.connection.prompt(*pieces)) as events:
                 while event := await _unless_silent(launched, anext(events, None)):
                     if not (socket and socket.last_failure and isinstance(event, TextDelta)):
                         yield event
