@@ -61,7 +61,7 @@ def test_two_people_take_a_change_from_review_to_green_ci(server, repo, project,
     diff.get_by_role("button", name="calc.py").click()
     expect(diff.locator("mark")).to_have_text(["-", "+"])
     expect(diff.locator(".added .k")).to_have_text("return")
-    removed, added = diff.locator(".removed"), diff.locator(".added")
+    removed, added = diff.locator(".line.removed"), diff.locator(".line.added")
     assert removed.bounding_box()["y"] == added.bounding_box()["y"]
     button(theirs, "Unified view").click()
     assert removed.bounding_box()["x"] == added.bounding_box()["x"]
@@ -104,7 +104,7 @@ def test_a_turn_is_read_undone_and_brought_back(session, model, browse):
     page = watch(browse, session)
     send(page, "spoil")
     first, second = (page.locator(".changed").nth(index) for index in (0, 1))
-    expect(second).to_contain_text(re.compile(r"1 file changed.*Checkpoint 2.*calc.py \+1 .22", re.S))
+    expect(second).to_contain_text(re.compile(r"1 file changed.*Checkpoint 2.*calc.py\s+\+1 .22", re.S))
     first.get_by_text("calc.py").click()
     expect(first.locator(".added")).to_have_text("22 return a + b")
 
@@ -158,7 +158,7 @@ def test_the_terminal_and_the_files_by_keyboard_alone(session, browse):
     expect(files.locator(".line .kn")).to_have_text("import")
     session.bash("echo 'import re' >> a/b/c.py")
     expect(files.locator(".line")).to_have_text(["1import os", "2import re"])
-    expect(files.get_by_role("button", name="c.py")).to_be_focused()
+    expect(button(files, "c.py")).to_be_focused()
     check_accessibility(page)
     page.keyboard.press("Escape")
     expect(files).to_be_hidden()

@@ -1060,12 +1060,15 @@ def last_failure(session: Json) -> str:
 def ask(args: Namespace) -> None:
     with message_from(args.words) as text:
         session = get(f"sessions/{args.session}")
-        attachments = [upload(args.session, Path(name)) for name in args.attach or ()]
+        attachments = [upload(args.session, name) for name in args.attach or ()]
         turn = post(f"sessions/{args.session}/messages", text=text, attachments=attachments)["seq"]
     see_through(args, session, turn)
 
 
-def upload(session: str, file: Path) -> Json:
+def upload(session: str, name: str) -> Json:
+    from pathlib import Path
+
+    file = Path(name)
     try:
         content = file.read_bytes()
     except OSError as error:
