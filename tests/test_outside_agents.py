@@ -230,7 +230,10 @@ def test_without_it_installed_or_a_model_for_it_the_turn_says_what_to_do(launch,
 @EACH
 def test_it_gets_the_projects_memory_and_adds_to_it(server, start, model, agent):
     session = start(agent)
-    project, result = session.get()["project"], "The rounding of totals now follows the rule that the bank asks for."
+    project, result = (
+        session.get()["project"],
+        "The rounding of totals now follows the rule that the bank asks for.",
+    )
     for key, text in (("rounding", "Totals round half to even."), ("releases", "Nothing ships on a Friday.")):
         server.admin.ok("POST", "/api/v1/memory", json={"project": project, "key": key, "text": text})
     model.script(

@@ -13,7 +13,7 @@ class ForgeWorks:
     def __init__(self, python, server, model):
         self.server = server
         self._command = [python, "-m", "forgeworks"]
-        self._logged_in = False
+        self.cookies = {}
         server.environment |= {
             "FORGEWORKS_HOME": str(server.home / "forgeworks"),
             "FORGEWORKS_MODEL": "openai:mock",
@@ -32,11 +32,11 @@ class ForgeWorks:
 
     async def log_in(self):
         # Once: a person stays logged in when the server restarts.
-        if not self._logged_in:
+        if not self.cookies:
             credentials = {"username": USER, "password": self._password}
             response = await self.server.call("POST", "/api/login", credentials)
+            self.cookies = {"forgeworks_login": response.json()["token"]}
             self.server.authorize(response.json()["token"])
-            self._logged_in = True
 
     async def _create(self, project):
         await self.log_in()
@@ -47,6 +47,9 @@ class ForgeWorks:
         session = Session(await self._create(PROJECT))
         await self.server.follow(f"{SESSIONS}/{session.id}/events?after=0", partial(deliver, session))
         return session
+
+    def page_of(self, session):
+        return f"/sessions/{session.id}"
 
     async def add_unused_session(self):
         # A free chat has no checkout of its own, like every session of opencode's.

@@ -1,5 +1,6 @@
 """Installs opencode and drives it through its HTTP API."""
 
+import base64
 import json
 import platform
 import subprocess
@@ -45,6 +46,7 @@ class Opencode:
     def __init__(self, program, server, model):
         self.server = server
         self._program = program
+        self.cookies = {}
         self._sessions = {}
         server.environment |= {f"OPENCODE_DISABLE_{feature}": "1" for feature in DISABLED} | {
             "OPENCODE_CONFIG_CONTENT": json.dumps(configuration(model)),
@@ -83,6 +85,10 @@ class Opencode:
                     session.end_turn()
                 case "session.error":
                     session.fail(details)
+
+    def page_of(self, session):
+        folder = base64.urlsafe_b64encode(bytes(self.server.checkout)).decode().rstrip("=")
+        return f"/{folder}/session/{session.id}"
 
     async def add_unused_session(self):
         await self._create()

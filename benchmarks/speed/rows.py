@@ -12,9 +12,11 @@ from tests.support.model import Says
 
 from . import repository
 from .product import expect
+from .reader import reader_of
 from .server import PATIENCE_SECONDS
 
 HISTORY = 2000
+LAST_WORDS = "That was the last module."
 LISTED_SESSIONS = 500
 STREAMS, CHUNKS, GAP_SECONDS = 20, 200, 0.02
 STAMP = re.compile(r"\[(\d+\.\d+)\]")
@@ -28,13 +30,7 @@ async def warm_turn(product, model):
 
 
 async def long_history(product, model):
-    await product.start()
-    session = await ready_session(product)
-    for number in range(HISTORY // 2):
-        await turn(product, session, f"What does module {number} do?")
-        # Each request repeats the whole history, and the model would keep them all.
-        model.requests.clear()
-    await product.server.settle()
+    session = await long_session(product, model)
     while True:
         read = await product.messages(session, HISTORY)
         expect(len(read.value) == HISTORY, f"Read {len(read.value)} messages")
@@ -42,6 +38,16 @@ async def long_history(product, model):
         elapsed = await first_token_ms(product, session, time.monotonic())
         sent = max(len(request.body["messages"]) for request in model.requests)
         yield {"long_turn": elapsed, "messages_sent": sent, "read_messages": read.ms}
+
+
+async def page(product, model):
+    session = await long_session(product, model)
+    model.script(Says(LAST_WORDS))
+    await turn(product, session)
+    async with reader_of(product) as reader:
+        while True:
+            first, again = await reader.open(product.page_of(session), LAST_WORDS)
+            yield {"page_first": first.ms, "page_again": again.ms, "page_scripts": first.script_kb}
 
 
 async def first_reply(product, model):
@@ -124,6 +130,17 @@ async def ready_session(product):
     return session
 
 
+async def long_session(product, model):
+    await product.start()
+    session = await ready_session(product)
+    for number in range(HISTORY // 2):
+        await turn(product, session, f"What does module {number} do?")
+        # Each request repeats the whole history, and the model would keep them all.
+        model.requests.clear()
+    await product.server.settle()
+    return session
+
+
 async def turn(product, session, text="hi"):
     await product.send(session, text)
     return await session.reply()
@@ -149,6 +166,7 @@ class Row(NamedTuple):
 ROWS = {
     "turn": Row(warm_turn, warm_ups=10, count=41),
     "history": Row(long_history, warm_ups=5, count=21),
+    "page": Row(page, warm_ups=2, count=11),
     "start": Row(first_reply, warm_ups=1, count=7),
     "idle": Row(idle, warm_ups=1, count=3),
     "list": Row(listing, warm_ups=10, count=41),

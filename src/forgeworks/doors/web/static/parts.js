@@ -42,7 +42,7 @@ export function refreshWithin(root, selector = "[data-source]") {
   for (const part of root.querySelectorAll(selector)) {
     const outer = part.parentElement.closest(selector);
     const comesWithOuter = outer && outer !== root && root.contains(outer);
-    if (part.checkVisibility() && !comesWithOuter) refresh(part);
+    if ((part.checkVisibility() || "evenUnseen" in part.dataset) && !comesWithOuter) refresh(part);
   }
 }
 
