@@ -61,7 +61,7 @@ def test_errors_are_pages_except_in_the_api(server, session):
     forbidden, missing = outsider.get(f"/sessions/{session.id}"), outsider.get("/sessions/FWX-none")
     assert (forbidden.status_code, forbidden.text) == (404, missing.text)
     assert "<h1>" in missing.text and "No such session" in missing.text
-    assert outsider.get("/projects/new").status_code == outsider.get("/models").status_code == 403
+    assert outsider.get("/settings/people").status_code == outsider.get("/settings/models").status_code == 403
     assert "<h1>" in outsider.get("/nowhere", headers=BROWSER).text
     assert outsider.get("/api/v1/nowhere", headers=BROWSER).json()["code"] == "not_found"
 

@@ -36,7 +36,7 @@ def test_from_signing_in_to_the_diff(server, model, repository, browse):
         Calls("edit", {"path": "calc.py", "old": "a - b", "new": "a + b"}),
         Says("It is **fixed**:\n", "```python\nreturn a + b\n```"),
     )
-    page = browse(server.anonymous(), "/projects/new")
+    page = browse(server.anonymous(), "/settings/projects?add=true")
     sign_in(page, "admin", server.admin.password)
     page.get_by_label("Name", exact=True).fill(name)
     page.get_by_label("Git address").fill(str(repository()))
@@ -372,7 +372,7 @@ def test_a_wait_is_shown_and_a_quota_failure_offers_the_switch(launch, model, br
     server.admin.ok("DELETE", "/api/v1/models/rests")
     session.failure_of("two")
 
-    models = browse(server.admin, "/models")
+    models = browse(server.admin, "/settings/models")
     expect(models.locator("#resting")).to_contain_text("openai:scripted rests until")
     button(models, "Try them again now").click()
     expect(models.locator("#resting")).to_have_text("No model is resting.")

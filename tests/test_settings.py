@@ -6,10 +6,8 @@ from tests.support.git_server import GitServer
 from tests.support.installers import without_programs
 from tests.support.model import Fails, Says, Stalls
 from tests.support.processes import children_of, is_running, marked_sleep
-from tests.support.server import free_port, unique
+from tests.support.server import NO_MODEL, free_port, unique
 from tests.support.waiting import eventually
-
-NO_MODEL = dict.fromkeys(["FORGEWORKS_MODEL", "OPENAI_BASE_URL", "OPENAI_API_KEY"], "")
 
 
 def change(actor, person, **fields):

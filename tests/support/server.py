@@ -15,6 +15,7 @@ from .waiting import eventually
 ROOT = Path(__file__).parents[2]
 AGENTS = ROOT / ".cache" / "agents"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+NO_MODEL = dict.fromkeys(["FORGEWORKS_MODEL", "OPENAI_BASE_URL", "OPENAI_API_KEY"], "")
 
 
 def free_port():

@@ -12,6 +12,7 @@ CHAIN_NAMES: tuple[ChainName, ...] = get_args(ChainName)
 Format = Literal["chat", "responses", "messages", "gemini"]
 NoCredit = Literal["subscription", "skip_paid", "stop"]
 LOCAL = "local"
+LONGEST_CHAIN = 20
 Dollars = Annotated[Decimal, Field(ge=0, le=10**9)]
 
 
@@ -27,7 +28,7 @@ class Chain(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    links: list[str] = Field(default=[], max_length=20)
+    links: list[str] = Field(default=[], max_length=LONGEST_CHAIN)
     subscription: bool = True
     at_limit: Literal["paid", "wait"] = "paid"
     no_credit: NoCredit = "subscription"

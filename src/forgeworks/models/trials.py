@@ -8,9 +8,9 @@ from forgeworks.core.translations import _
 from forgeworks.guards.access.roles import Person, require_admin
 from forgeworks.models import failures
 from forgeworks.models.administration import ModelAdministration, checked_provider
-from forgeworks.models.configuration import Chain, Format, ProviderSetting
+from forgeworks.models.configuration import LONGEST_CHAIN, Chain, Format, ProviderSetting
 from forgeworks.models.gateway import Call, Gateway
-from forgeworks.models.providers import Link, checked_key, parse_link, stored_provider
+from forgeworks.models.providers import VENDORS, Link, checked_key, parse_link, stored_provider
 from forgeworks.models.routing import Route, Router, Routing
 from forgeworks.models.spend.ledger import Payer
 from forgeworks.models.wires.chat import CHAT
@@ -41,18 +41,27 @@ class Trials:
     async def connect(
         self,
         actor: Person,
-        name: str,
-        model: str,
         *,
+        provider: str,
+        model: str,
         key: str,
         base_url: str | None,
         formats: list[Format] | None,
+        paid: bool | None,
     ) -> str:
         """Only once it has answered, store the provider and put the model first in the default chain."""
         require_admin(actor)
-        routing, (name, model) = await self._router.current(), parse_link(f"{name}:{model}")
-        if key.strip() or base_url or formats or name not in routing.providers:
-            setting, key = _setting(name, base_url, formats, routing), checked_key(key, "key")
+        routing, name, model, key = (
+            await self._router.current(),
+            provider.strip().lower(),
+            model.strip(),
+            checked_key(key, "key"),
+        )
+        model = model.removeprefix(f"{name}:")
+        if key or base_url or formats or name not in routing.providers:
+            setting = _setting(name, base_url, formats, paid, routing)
+            if name in VENDORS and not (key or base_url):
+                raise Invalid(_("{provider} needs an API key.", provider=name))
             await self._call(actor, Link(stored_provider(name, setting, key), model), routing)
             await self._administration.store_provider(actor, name, setting, key)
         else:
@@ -68,7 +77,7 @@ class Trials:
             if each != link and parse_link(each)[0] in routing.providers
         ]
         await self._administration.set_chain(
-            actor, "default", chain.model_copy(update={"links": [link, *others]})
+            actor, "default", chain.model_copy(update={"links": [link, *others][:LONGEST_CHAIN]})
         )
 
     async def _call(self, actor: Person, link: Link, routing: Routing) -> None:
@@ -91,10 +100,10 @@ class Trials:
 
 
 def _setting(
-    name: str, base_url: str | None, formats: list[Format] | None, routing: Routing
+    name: str, base_url: str | None, formats: list[Format] | None, paid: bool | None, routing: Routing
 ) -> ProviderSetting:
     """A new key for a provider that is set up goes to the address that it already has."""
     known, stored = routing.providers.get(name), routing.configuration.providers.get(name)
     if base_url or not known:
-        return checked_provider(name, base_url, formats, paid=None)
+        return checked_provider(name, base_url, formats, paid)
     return checked_provider(name, known.base_url, formats or (stored.formats if stored else None), known.paid)

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from forgeworks.core.paging import Page
-from forgeworks.doors.api.shapes import Body, Cap, Line
+from forgeworks.doors.api.shapes import Body, Cap, Line, Month
 from forgeworks.doors.gate import Visit
 from forgeworks.models.administration import Overview
 from forgeworks.models.configuration import Chain, ChainName, Format, Price
@@ -21,12 +21,9 @@ class NewProvider(Body):
     paid: bool | None = None
 
 
-class NewModel(Body):
+class NewModel(NewProvider):
     provider: Line
     model: Line
-    key: str = ""
-    base_url: Line | None = None
-    formats: list[Format] | None = None
 
 
 class OneLink(Body):
@@ -42,10 +39,7 @@ async def show_models(visit: Visit) -> Overview:
 @router.post("/models/connect")
 async def connect_model(visit: Visit, body: NewModel) -> OneLink:
     """Call a model once. If it answers, store its provider and put it first in the default chain."""
-    link = await visit.services.trials.connect(
-        visit.person, body.provider, body.model, key=body.key, base_url=body.base_url, formats=body.formats
-    )
-    return OneLink(link=link)
+    return OneLink(link=await visit.services.trials.connect(visit.person, **dict(body)))
 
 
 @router.post("/models/trial", status_code=204)
@@ -91,9 +85,7 @@ async def end_rests(visit: Visit) -> None:
 
 
 @router.get("/spend")
-async def show_spend(
-    visit: Visit, month: Annotated[str | None, Query(pattern=r"^\d{4}-(0[1-9]|1[0-2])$")] = None
-) -> MonthlySpend:
+async def show_spend(visit: Visit, month: Month = None) -> MonthlySpend:
     """A month's spending (UTC) and caps: overall, and for your projects, keys and models."""
     return await visit.services.budget.of_month(visit.person, month)
 

@@ -19,6 +19,7 @@ def _not_blank(text: str) -> str:
 
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
 Search = Annotated[str, Query(max_length=200)]
+Month = Annotated[str | None, Query(pattern=r"^[12]\d{3}-(0[1-9]|1[0-2])$")]
 Line = Annotated[str, Field(max_length=1_000), AfterValidator(_not_blank)]
 Prose = Annotated[str, Field(max_length=LONGEST_MESSAGE), AfterValidator(_not_blank)]
 

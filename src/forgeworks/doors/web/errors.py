@@ -12,10 +12,12 @@ from forgeworks.doors.web.rendering import render
 
 def wants_page(request: Request) -> bool:
     """On a page's route, or in a browser's address bar anywhere but under the API."""
-    path = request.scope["path"]
+    path, accepted = request.scope["path"], request.headers.get("accept", "")
+    if "application/problem+json" in accepted:  # a page that reads itself again
+        return False
     if getattr(request.scope.get("endpoint"), "__module__", "").startswith(f"{__package__}."):
         return not path.startswith(("/parts/", "/static/"))
-    return "text/html" in request.headers.get("accept", "") and not path.startswith("/api/")
+    return "text/html" in accepted and not path.startswith("/api/")
 
 
 def error_page(request: Request, problem: Problem) -> Response:

@@ -11,9 +11,6 @@ from forgeworks.doors.gate import Visit, language_of, public
 from forgeworks.doors.web.layout import sessions_from, show_page
 from forgeworks.doors.web.rendering import render
 from forgeworks.doors.web.timeline import latest_stretch
-from forgeworks.guards.access.passwords import SHORTEST
-from forgeworks.guards.access.roles import require_admin
-from forgeworks.models.providers import VENDORS
 from forgeworks.sessions.events import AUTO
 from forgeworks.sessions.standing import State
 
@@ -66,34 +63,4 @@ async def open_session(visit: Visit, session_id: str) -> HTMLResponse:
         stretch=await latest_stretch(visit, session),
         usage=await visit.services.budget.of_session(session.id),
         obstacles={**await visit.services.chooser.obstacles(visit.person), AUTO: None},
-    )
-
-
-@router.get("/projects/new")
-async def add_project(visit: Visit) -> HTMLResponse:
-    require_admin(visit.person)
-    return await show_page(visit, "project.html")
-
-
-@router.get("/models")
-async def models(visit: Visit) -> HTMLResponse:
-    return await show_page(
-        visit,
-        "models.html",
-        overview=await visit.services.models.overview(visit.person),
-        local=await visit.services.local_model.status(visit.person),
-        spend=await visit.services.budget.of_month(visit.person, None),
-        vendors=VENDORS,
-    )
-
-
-@router.get("/account")
-async def account(visit: Visit) -> HTMLResponse:
-    return await show_page(
-        visit,
-        "account.html",
-        keys=await visit.services.keys.visible_to(visit.person),
-        offers=visit.services.subscriptions.offered,
-        subscribed=await visit.services.subscriptions.of(visit.person),
-        shortest_password=SHORTEST,
     )

@@ -47,6 +47,10 @@ class Key(BaseModel):
     expires_at: datetime | None
     revoked_at: datetime | None
 
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at.timestamp() <= time.time()
+
 
 class Keys:
     def __init__(self, database: Database, audit: Audit) -> None:

@@ -1,6 +1,5 @@
 // Forms are sent to the JSON API. What was typed stays until the server has taken it.
 
-import { refreshLiveParts } from "./live.js";
 import { act } from "./server.js";
 
 const all = (selector) => document.querySelectorAll(selector);
@@ -23,11 +22,12 @@ async function submit(form, button) {
   }
 }
 
-/** What is filled in, over `data-sends`. Fields named `x[]` make one list of words; `_name` goes in the address. */
+/** What is filled in, over `data-sends`. `x[]` makes a list of words and `x[lines]` of lines; `_name` goes in the address. */
 function fieldsOf(form, button) {
   const fields = Object.assign(...[form, button].map((part) => JSON.parse(part?.dataset.sends ?? "{}")));
   for (const [name, value] of new FormData(form)) {
     if (name.endsWith("[]")) (fields[name.slice(0, -2)] ??= []).push(...(value.match(/[^\s,]+/g) ?? []));
+    else if (name.endsWith("[lines]")) fields[name.slice(0, -7)] = value.match(/\S(.*\S)?/g) ?? [];
     else if (value) fields[name] = value;
   }
   return fields;
@@ -40,22 +40,10 @@ async function succeed(form, sent, reply) {
   if ("resets" in form.dataset) form.reset();
   if (then) return location.assign(withValues(then, reply, encodeURIComponent));
   if (thenSubmits) document.getElementById(thenSubmits).requestSubmit();
-  if (form.closest(".settings")) await showSaved(form);
   if (done) form.querySelector("output").value = withValues(done, reply);
   form.ariaBusy = null;
   form.closest("dialog")?.close();
   form.closest("[popover]:not(nav)")?.hidePopover();
-}
-
-async function showSaved(form) {
-  const drawer = form.closest("details");
-  if (drawer && !form.dataset.done) {
-    drawer.open = false;
-    drawer.querySelector("summary").focus();
-  }
-  delete form.dataset.edited;
-  form.reset();
-  await refreshLiveParts();
 }
 
 /** The next message may have been begun while this one was on its way. */

@@ -13,6 +13,10 @@ from forgeworks.models.routing import Route, Routing
 from forgeworks.models.wires import Wire
 
 
+class OwnLoginOnly(NoModel):
+    """No model that an administrator connects would help."""
+
+
 def _under_home(path: str) -> str:
     if not PurePosixPath(path).name or path.startswith(("/", "~")) or ".." in PurePosixPath(path).parts:
         raise ValueError("give a file's path from the agent's home, such as .config/agent.json")
@@ -87,7 +91,7 @@ class Profile(BaseModel):
 
     def route(self, routing: Routing, task: TaskClass) -> Route:
         if self.wire is None:
-            raise NoModel(
+            raise OwnLoginOnly(
                 _(
                     "{agent} runs only on a person's own login, in a session that is theirs alone.",
                     agent=self.name,
