@@ -32,7 +32,10 @@ def model(shared_model):
 @pytest.fixture(scope="session")
 def shared_server(shared_model, tmp_path_factory):
     server = Server(tmp_path_factory.mktemp("shared"), **model_environment(shared_model, "openai:scripted"))
-    yield server.start()
+    server.start().admin.ok(
+        "PATCH", "/api/v1/welcome", json={"left": True}
+    )  # or `/` would depend on the order
+    yield server
     server.close()
 
 

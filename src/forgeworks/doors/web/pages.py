@@ -3,8 +3,8 @@
 import re
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request
-from fastapi.responses import HTMLResponse
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
 
 from forgeworks.doors.api.shapes import Search
 from forgeworks.doors.gate import Visit, language_of, public
@@ -28,7 +28,9 @@ async def sign_in(request: Request, wanted: Annotated[str, Query(alias="next")] 
 
 
 @router.get("/")
-async def start_session(visit: Visit, project: str = "") -> HTMLResponse:
+async def start_session(visit: Visit, project: str = "") -> Response:
+    if not project and await visit.services.welcome.is_due(visit.person):
+        return RedirectResponse("/welcome", 303)
     chooser = visit.services.chooser
     return await show_page(
         visit,
