@@ -54,10 +54,10 @@ def test_admin_commands_work_on_an_empty_home_with_no_server(launch, database, r
 
 
 def test_passwords_and_tokens_are_stored_only_as_hashes_and_tokens_expire(launch):
-    server = launch()
+    server = launch(FORGEWORKS_PASSWORD_MEMORY_MB="")
     person = server.person()
     stored = b"".join(path.read_bytes() for path in server.home.glob("forgeworks.db*"))
-    assert person.username.encode() in stored and b"$argon2id$" in stored
+    assert person.username.encode() in stored and b"$argon2id$v=19$m=65536,t=3," in stored
     assert person.token.encode() not in stored and person.password.encode() not in stored
 
     for days, status in ((29.9, 200), (0.2, 401)):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.model import Calls, Says
+from tests.support.server import COMMAND
 
 COMMIT = "git commit -qam 'Fix add' && git log -1 --format='%an <%ae>'"
 
@@ -15,7 +16,7 @@ def start_as_developer(server, repository, **options):
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 def test_the_built_in_agent_fixes_a_bug(launch, database, model, repository, provider):
-    server = launch(FORGEWORKS_MODEL=f"{provider}:scripted", **database)
+    server = launch(command=COMMAND, FORGEWORKS_MODEL=f"{provider}:scripted", **database)
     session = start_as_developer(server, repository())
     assert session.state == "new"
     model.script(

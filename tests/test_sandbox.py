@@ -16,7 +16,7 @@ from tests.support.ordinary_user import IS_ROOT, USER_ID, forgeworks_in, own_fol
 from tests.support.processes import is_running, marked_sleep
 from tests.support.programs import search_path
 from tests.support.repositories import make_repository
-from tests.support.server import SYSTEM_PATH, Server, model_environment, unique
+from tests.support.server import COMMAND, SYSTEM_PATH, Server, model_environment, unique
 from tests.support.waiting import eventually
 
 LIMITS = {
@@ -31,8 +31,8 @@ OUTSIDE_THE_SYSTEM = r"\( -path /usr -o -path /proc -o -path /dev \) -prune -o"
 @pytest.fixture(scope="module", params=["root", "ordinary user"] if IS_ROOT else ["ordinary user"])
 def limited_server(request, shared_model):
     with own_folder() as folder:
-        command = {} if request.param == "root" else {"command": forgeworks_in(folder)}
-        server = Server(folder / "server", **command, **model_environment(shared_model), **LIMITS)
+        command = COMMAND if request.param == "root" else forgeworks_in(folder)
+        server = Server(folder / "server", command, **model_environment(shared_model), **LIMITS)
         server.user_id = 0 if request.param == "root" else USER_ID
         os.chown(server.folder, server.user_id, -1)
         try:

@@ -8,12 +8,15 @@ import subprocess
 import sys
 import uuid
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from .client import Client
+from .forking import Forked
 from .waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 AGENTS = ROOT / ".cache" / "agents"
+COMMAND = (sys.executable, "-m", "forgeworks")
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 NO_MODEL = dict.fromkeys(["FORGEWORKS_MODEL", "OPENAI_BASE_URL", "OPENAI_API_KEY"], "")
 
@@ -43,10 +46,12 @@ def model_environment(model, chain="openai:scripted,anthropic:scripted"):
 
 
 class Server:
-    def __init__(self, folder, command=(sys.executable, "-m", "forgeworks"), **environment):
+    def __init__(self, folder, command=None, **environment):
+        """With a `command`, such as COMMAND, it starts as any program does. Without, it is forked to save time."""
         self.folder = folder
         self.home = folder / "home"
-        self.command = list(command)
+        self.command = list(command or COMMAND)
+        self._forks = command is None
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.environment = (
@@ -54,6 +59,7 @@ class Server:
             | {
                 "FORGEWORKS_HOME": str(self.home),
                 "FORGEWORKS_AGENTS_DIR": str(AGENTS),
+                "FORGEWORKS_PASSWORD_MEMORY_MB": "1",
                 "FORGEWORKS_MEMORY_SUMMARIES": "false",  # one would take a reply that was scripted for a later test
                 **environment,
             }
@@ -70,14 +76,7 @@ class Server:
     def start(self):
         with self._output.open("a") as output:
             already = output.tell()
-            self.process = subprocess.Popen(
-                [*self.command, "serve", "--port", str(self.port)],
-                env=self.environment,
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
+            self.process = self._spawn(["serve", "--port", str(self.port)], output, output)
 
         def announced():
             assert self.process.poll() is None, self.output
@@ -85,6 +84,12 @@ class Server:
 
         eventually(announced, timeout=60)
         return self
+
+    def _spawn(self, arguments, stdout, stderr):
+        setting = {"env": self.environment, "cwd": self.folder, "stdout": stdout, "stderr": stderr}
+        if self._forks:
+            return Forked(arguments, **setting)
+        return subprocess.Popen([*self.command, *arguments], stdin=subprocess.DEVNULL, **setting)
 
     def stop(self, how=signal.SIGTERM):
         if self.process and self.process.poll() is None:
@@ -107,17 +112,28 @@ class Server:
 
     def run(self, *arguments, check=True, **options):
         """Run the operator's command against the same home."""
-        done = subprocess.run(
-            [*self.command, *map(str, arguments)],
-            env=self.environment,
-            cwd=self.folder,
-            capture_output=True,
-            text=True,
-            **options,
+        arguments = [str(argument) for argument in arguments]
+        done = (
+            self._run_forked(arguments)
+            if self._forks and not options
+            else subprocess.run(
+                [*self.command, *arguments],
+                env=self.environment,
+                cwd=self.folder,
+                capture_output=True,
+                text=True,
+                **options,
+            )
         )
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == 0 or not check, done.stdout + done.stderr
         return done
+
+    def _run_forked(self, arguments):
+        with TemporaryFile("w+") as stdout, TemporaryFile("w+") as stderr:
+            code = self._spawn(arguments, stdout, stderr).wait(200)
+            stdout.seek(0), stderr.seek(0)
+            return subprocess.CompletedProcess(arguments, code, stdout.read(), stderr.read())
 
     def anonymous(self):
         self._clients.append(Client(self.url))

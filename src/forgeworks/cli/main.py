@@ -1,6 +1,7 @@
 """Parse the command line. Each command imports what it needs, so that none pays for the others."""
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module, metadata
@@ -14,6 +15,7 @@ EPILOG = (
 
 def main() -> None:
     arguments = _parser().parse_args()
+    gc.disable()  # importing makes much that lives for good, and little garbage
     import uvloop
 
     from forgeworks.core.errors import Problem
@@ -22,8 +24,11 @@ def main() -> None:
     # The home is closed to others as a whole. Inside it, a sandbox's user must be able to read what it is shown.
     os.umask(0o022)
     module, _dot, function = arguments.command.partition(".")
+    command = getattr(import_module(f"forgeworks.cli.{module}"), function)
+    gc.freeze()
+    gc.enable()
     try:
-        uvloop.run(getattr(import_module(f"forgeworks.cli.{module}"), function)(load_settings(), arguments))
+        uvloop.run(command(load_settings(), arguments))
     except Problem as problem:
         sys.exit(f"forgeworks: {problem}")
     except OSError as error:

@@ -18,6 +18,7 @@ class Settings(BaseSettings):
     database_url: str | None = Field(default=None, repr=False)
     public_url: AnyHttpUrl | None = None
     worker: str = "main"
+    password_memory_mb: int = Field(default=64, ge=1, le=4096)
 
     model: str = ""
     model_timeout_seconds: PositiveFloat = 300

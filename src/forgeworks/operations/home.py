@@ -9,6 +9,7 @@ from forgeworks.core.migrations import migrate
 from forgeworks.core.redaction import Redactor
 from forgeworks.core.settings import Settings
 from forgeworks.guards.access.keys import Keys
+from forgeworks.guards.access.passwords import Hasher
 from forgeworks.guards.access.people import People
 from forgeworks.guards.audit import Audit
 from forgeworks.guards.projects import Projects
@@ -35,7 +36,8 @@ async def open_home(settings: Settings) -> AsyncIterator[Home]:
         redactor = Redactor()
         redactor.learn(database.url.password or "")
         audit = Audit(database, redactor)
-        vault, people = Vault(database, settings.home, redactor), People(database, audit, settings.home)
+        vault = Vault(database, settings.home, redactor)
+        people = People(database, audit, settings.home, Hasher(settings.password_memory_mb))
         yield Home(
             settings,
             database,

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from forgeworks.core.database import Database, Row, Transaction
 from forgeworks.core.errors import Forbidden, NotSignedIn
 from forgeworks.core.translations import Language, _
-from forgeworks.guards.access import passwords, throttle
+from forgeworks.guards.access import throttle
 from forgeworks.guards.access.people import People, normal_name
 from forgeworks.guards.access.roles import PERSON_COLUMNS, Person
 from forgeworks.guards.access.tables import logins, users
@@ -74,9 +74,8 @@ class Logins:
         await self._database.write(lambda transaction: throttle.count_attempt(transaction, name, address))
         query = sa.select(users.c.id, users.c.password_hash).where(users.c.username == name)
         account = await self._database.first(query)
-        return (
-            account if await passwords.matches(account.password_hash if account else None, password) else None
-        )
+        matches = await self._people.hasher.matches(account.password_hash if account else None, password)
+        return account if matches else None
 
 
 def token_hash(token: str) -> str:

@@ -12,29 +12,29 @@ from forgeworks.core.translations import _
 
 SHORTEST = 10
 
-_hasher = PasswordHasher()
-_hashing = ThreadPoolExecutor(2, thread_name_prefix="argon2")  # each hash takes 64 MiB
-
 
 def generate() -> str:
     return "-".join(secrets.token_hex(3) for _group in range(4))
 
 
-async def hashed(password: str) -> str:
-    if len(password) < SHORTEST:
-        raise Invalid(_("A password needs at least {count} characters.", count=SHORTEST))
-    return await asyncio.get_running_loop().run_in_executor(_hashing, _hasher.hash, password)
+class Hasher:
+    def __init__(self, memory_mb: int) -> None:
+        self._argon2 = PasswordHasher(memory_cost=memory_mb * 1024)
+        self._threads = ThreadPoolExecutor(2, thread_name_prefix="argon2")  # few, as each takes that memory
 
+    async def hashed(self, password: str) -> str:
+        if len(password) < SHORTEST:
+            raise Invalid(_("A password needs at least {count} characters.", count=SHORTEST))
+        return await asyncio.wrap_future(self._threads.submit(self._argon2.hash, password))
 
-async def matches(password_hash: str | None, password: str) -> bool:
-    return await asyncio.get_running_loop().run_in_executor(_hashing, _matches, password_hash, password)
+    async def matches(self, password_hash: str | None, password: str) -> bool:
+        return await asyncio.wrap_future(self._threads.submit(self._matches, password_hash, password))
 
-
-def _matches(password_hash: str | None, password: str) -> bool:
-    if password_hash is None:
-        _hasher.hash(password)  # an unknown name takes as long as a wrong password
-        return False
-    try:
-        return _hasher.verify(password_hash, password)
-    except VerificationError:
-        return False
+    def _matches(self, password_hash: str | None, password: str) -> bool:
+        if password_hash is None:
+            self._argon2.hash(password)  # an unknown name takes as long as a wrong password
+            return False
+        try:
+            return self._argon2.verify(password_hash, password)
+        except VerificationError:
+            return False

@@ -44,9 +44,10 @@ class AccountChange(Signature):
 
 
 class People:
-    def __init__(self, database: Database, audit: Audit, home: Path) -> None:
+    def __init__(self, database: Database, audit: Audit, home: Path, hasher: passwords.Hasher) -> None:
         self._database = database
         self._audit = audit
+        self.hasher = hasher
         self.first_password_file = home / "admin-password"
 
     async def create(
@@ -70,7 +71,7 @@ class People:
             "username": name,
             **_signature(username.strip(), full_name, email),
             "is_admin": is_admin,
-            "password_hash": await passwords.hashed(password),
+            "password_hash": await self.hasher.hashed(password),
             "created_at": time.time(),
         }
         change = Change(actor, "person.create", name, {"admin": is_admin})
@@ -154,7 +155,7 @@ class People:
         self, actor: Person, person: Person, password: str, *, keep_login: str = ""
     ) -> None:
         """Ends every login of theirs except the one whose hash is `keep_login`."""
-        password_hash = await passwords.hashed(password)
+        password_hash = await self.hasher.hashed(password)
 
         def replace(transaction: Transaction) -> None:
             transaction.execute(
