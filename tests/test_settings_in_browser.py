@@ -233,6 +233,10 @@ def test_each_role_gets_its_part_of_a_projects_page_and_typing_outlives_an_updat
     for key in ("Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#options output")).to_have_text("Saved.")
+    page.get_by_label("Set-up command").fill("second thoughts")
+    button(page, "Undo changes").click()
+    page.reload()
+    expect(page.get_by_label("Set-up command")).to_have_value("echo half done")
 
     watching = browse(colleague, address)
     expect(watching.locator("#live form, #members")).to_have_count(0)

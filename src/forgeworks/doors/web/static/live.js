@@ -19,7 +19,8 @@ async function refresh() {
   const topic = focused.closest(".topic");
   fill(page, fresh.innerHTML);
   showChosen();
-  if (focused !== document.activeElement) (focused.isConnected ? focused : topic)?.focus({ preventScroll: true });
+  if (focused === document.activeElement) return;
+  [focused, topic, page.querySelector(".topic")].find((place) => place?.isConnected).focus({ preventScroll: true });
 }
 
 const saved = new Set();
@@ -40,8 +41,7 @@ function showAsStored(form) {
 }
 
 function onSent({ target: form }) {
-  delete form.dataset.edited;
-  sessionStorage.removeItem(draftKey(form));
+  dropDraft(form);
   if (form.dataset.then) return;
   const drawer = form.closest("details");
   if (drawer && !form.matches(".action, [data-done]")) {
@@ -75,9 +75,14 @@ function onInput({ target: { form } }) {
   showChosen();
 }
 
+function dropDraft(form) {
+  delete form.dataset.edited;
+  sessionStorage.removeItem(draftKey(form));
+}
+
 function restoreDraft(form) {
   const draft = JSON.parse(sessionStorage.getItem(draftKey(form)));
-  if (!draft) return;
+  if (draft?.length !== draftFields(form).length) return;
   for (const [index, field] of draftFields(form).entries()) {
     if (draft[index] != null) field[isTicked(field) ? "checked" : "value"] = draft[index];
   }
@@ -103,6 +108,7 @@ function beat() {
 
 page.addEventListener("sent", onSent);
 page.addEventListener("input", onInput);
+page.addEventListener("reset", ({ target }) => dropDraft(target));
 page.addEventListener("click", copySecret);
 setInterval(beat, BEAT_MILLISECONDS);
 for (const form of all("form:not(.action)")) restoreDraft(form);
