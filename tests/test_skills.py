@@ -165,11 +165,12 @@ def test_an_approval_is_of_every_file_and_a_block_outlives_them(admin, codex, na
     assert (first["state"], first["granted"]) == ("approved", ["github.write"])
 
     script.write_text("echo two\n")
-    assert admin.file(native, "scripts/run.sh") == b"echo one\n"
     assert "has just changed" in admin.attempt(native, "approve").json()["detail"]
     changed = admin.show(native)
     assert (changed["state"], changed["granted"]) == ("discovered", [])
-    assert changed["results"]["gemini"]["digest"] == first["digest"] != changed["digest"]
+    assert (
+        changed["results"]["gemini"]["digest"] == first["digest"] != changed["results"]["codex-cli"]["digest"]
+    )
     assert changed["since_approval"] == [
         {"path": "scripts/run.sh", "status": "modified", "patch": "@@ -1 +1 @@\n-echo one\n+echo two\n"}
     ]
@@ -243,6 +244,23 @@ def test_anyone_lists_and_only_an_administrator_changes_the_shared_catalogue(ser
         }
         assert client.put("/api/v1/sandbox-variables/REGION", json={"value": "south"}).status_code == 403
     assert admin.show(native) == before
+
+
+def test_files_beside_a_skill_on_the_server_are_not_shown_to_everyone_unapproved(
+    server, admin, codex, native
+):
+    write_files(codex / native, {".env": "sudo_password=hunter2 # for sudo -S"})
+    anyone, file = Skills(server.person()), f"/api/v1/skills/{native}/file"
+
+    shown = anyone.show(native)
+    assert [each["path"] for each in shown["files"]] == ["SKILL.md"] and "hunter2" not in str(shown)
+    assert anyone.client.get(file, params={"path": ".env"}).status_code == 403
+    assert (
+        "hunter2" in str(admin.show(native)) and ".env:1" in admin.attempt(native, "approve").json()["detail"]
+    )
+
+    admin.do(native, "approve", accept_signs=True)
+    assert anyone.file(native, "scripts/run.sh") == b"echo one\n"
 
 
 def test_a_projects_skills_come_from_its_default_branch_and_follow_its_roles(server, admin, repository):

@@ -95,6 +95,9 @@ class SkillDetails(SkillView):
     promoted_from: str | None
     body: str = Field(description="SKILL.md")
     files: list[FileView]
+    files_withheld: bool = Field(
+        description="Of an unapproved skill from the server's disk, you see only SKILL.md"
+    )
     signs: list[SignView]
     remarks: list[RemarkView]
     since_approval: list[Difference]
@@ -183,6 +186,7 @@ def details_of(visit: SignedIn, dossier: Dossier) -> SkillDetails:
         ],
         "signs": [SignView.of(sign, language) for sign in dossier.signs],
         "remarks": [RemarkView.of(remark, language) for remark in skill.remarks],
+        "files_withheld": dossier.withheld,
         "since_approval": dossier.since_approval,
         "history": dossier.history,
         "steps": steps_from(skill.state) if dossier.may_govern else [],

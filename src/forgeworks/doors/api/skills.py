@@ -119,7 +119,7 @@ async def show_skill(visit: Visit, skill: str, project: str | None = None) -> Sk
 @router.get("/{skill}/file", response_class=Response)
 async def read_skill_file(visit: Visit, skill: str, path: str) -> Response:
     """The bytes of one of its files, as the registry keeps them."""
-    file = await visit.services.skills.dossiers.file(visit.person, skill, path)
+    file = (await visit.services.skills.dossiers.of(visit.person, skill)).file(path)
     return Response(file.content, media_type="application/octet-stream")
 
 

@@ -15,7 +15,9 @@ SHORTEST_FOLD = 4
 LEAST_LIKENESS = 0.5  # below it, marks would cover a line that was simply replaced
 WORD = re.compile(r"\w+|\s+|.")
 # Unseen, these would make code read otherwise than it runs.
-UNSEEN = re.compile("[\0-\x08\x0b-\x1f\x7f\u200b\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+UNSEEN = re.compile(
+    "[\0-\x08\x0b-\x1f\x7f\u200b\u2028\u2029\u202a-\u202e\u2060\u2066-\u2069\U000e0000-\U000e01ef]"
+)
 
 Place = tuple[str, int | None]  # "old" or "new", and a line's number there
 

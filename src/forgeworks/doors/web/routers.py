@@ -1,12 +1,23 @@
 """The routes of whole pages, and of the parts that their scripts fetch from under /parts."""
 
-from forgeworks.doors.web import command_center, diffs, pages, parts, registeros, settings, tabs, welcome
+from forgeworks.doors.web import (
+    command_center,
+    diffs,
+    pages,
+    parts,
+    registeros,
+    settings,
+    skills,
+    tabs,
+    welcome,
+)
 
 PAGE_ROUTERS = (
     pages.router,
     command_center.router,
     registeros.router,
     settings.router,
+    skills.router,
     welcome.router,
 )
 PART_ROUTERS = (

@@ -14,12 +14,15 @@ from forgeworks.knowledge.search.index import SearchIndex
 from forgeworks.knowledge.skills import lifecycle
 from forgeworks.knowledge.skills.reading.bundles import File
 from forgeworks.knowledge.skills.selection import SKILLS
+from forgeworks.knowledge.skills.signs import Sign, audit
 from forgeworks.knowledge.skills.skill import TRUSTED, Skill, Source, State
 from forgeworks.knowledge.skills.store import Happening, Store, parsed
 from forgeworks.knowledge.skills.tables import skill_files, skill_history, skills
 
 LATEST_HAPPENINGS = 200
+AUDITS_KEPT = 2_000
 
+_NEAREST_FIRST = {source: position for position, source in enumerate(Source)}
 _SHARED = skills.c.project_id.is_(None) & skills.c.owner_id.is_(None)
 _ROLE = role_over(skills.c.project_id, skills.c.owner_id)
 _VISIBLE = (
@@ -45,6 +48,7 @@ class Catalogue:
         self._store = store
         self._index = index
         self.agents = agents
+        self._audited: dict[str, list[Sign]] = {}
 
     async def within(
         self, person: Person, project_id: int | None, *, approved_only: bool = False
@@ -64,9 +68,10 @@ class Catalogue:
         if wanted.compatible:
             agent = self.agent_named(wanted.compatible)
             found = [skill for skill in found if skill.runs_on(agent)]
-        return [
+        found = [
             each for each in found if wanted.state in (None, each.state) and wanted.pack in (None, each.pack)
         ]
+        return sorted(found, key=lambda skill: _NEAREST_FIRST[skill.source])
 
     async def about(self, person: Person, words: str, among: list[Skill]) -> tuple[list[Skill], str]:
         """Those that hold the words or, failing that, their meaning; and what limited that search."""
@@ -112,6 +117,15 @@ class Catalogue:
         if not (rows := await self._database.all(query)):
             raise changed_meanwhile(skill)
         return sorted(File(*row) for row in rows)
+
+    async def signs(self, skill: Skill) -> list[Sign]:
+        """Never stored, so that a newer release's rules apply to what is already here."""
+        if (signs := self._audited.pop(skill.digest, None)) is None:
+            signs = await audit(await self.files(skill))
+        self._audited[skill.digest] = signs
+        if len(self._audited) > AUDITS_KEPT:
+            del self._audited[next(iter(self._audited))]
+        return signs
 
     async def history(self, skill: Skill) -> list[Happening]:
         """Newest first."""

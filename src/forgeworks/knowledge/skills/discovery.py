@@ -105,8 +105,8 @@ class Discovery:
     async def _keep_watch(self) -> None:
         while True:
             for folder in await self.folders():
-                if folder is not SHIPPED:
-                    await self.look(folder)
+                if folder is not SHIPPED:  # as a task of its own, a failure is logged and the watch goes on
+                    await asyncio.wait([self._background.start(self.look(folder))])
             await asyncio.sleep(WATCH_SECONDS)
 
     def _on_fetch(self, project_id: int, mirror: Mirror) -> None:
@@ -145,7 +145,8 @@ class Discovery:
     async def _take_in(self, location: Location, tree: Tree, reading: Reading) -> None:
         known, stamps = await self._store.in_location(location.id), self._watches[location.id].stamps
         now = {place: hash(frozenset(entries.items())) for place, entries in tree.skills.items()}
-        places = sorted(place for place in now | known if stamps.get(place, 0) != now.get(place))
+        as_before = {place for place in now.keys() & known.keys() if stamps.get(place) == now[place]}
+        places = sorted((now.keys() | known.keys()) - as_before)
 
         async def take(place: str) -> None:
             bundle = None
@@ -154,6 +155,7 @@ class Discovery:
             except NotASkill as refusal:
                 reading.problems.append(refusal.why)
             if not is_current(known.get(place), bundle):
+                await asyncio.to_thread(lambda: bundle and bundle.manifest)  # no other write waits for YAML
                 action = await self._store.write(lambda writing: reconcile(writing, location, place, bundle))
                 reading.changes.update([action] if action else [])
             stamps[place] = now[place] if bundle else 0

@@ -1,20 +1,20 @@
 """All that someone needs in order to judge a skill."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from forgeworks.core.errors import NotFound
+from forgeworks.core.errors import Forbidden, NotFound
 from forgeworks.core.translations import _
 from forgeworks.guards.access.roles import Person
 from forgeworks.knowledge.skills.authoring import Authoring
 from forgeworks.knowledge.skills.catalogue import Catalogue
 from forgeworks.knowledge.skills.discovery import Discovery
 from forgeworks.knowledge.skills.reading.bundles import File
-from forgeworks.knowledge.skills.reading.manifest import as_text, is_text
+from forgeworks.knowledge.skills.reading.manifest import FILE_NAME, as_text, is_text
 from forgeworks.knowledge.skills.requirements import Availability
-from forgeworks.knowledge.skills.signs import Sign, audit
-from forgeworks.knowledge.skills.skill import Skill
+from forgeworks.knowledge.skills.signs import Sign
+from forgeworks.knowledge.skills.skill import Skill, Source
 from forgeworks.knowledge.skills.store import Happening
 
 MOST_LINES_COMPARED = 3_000  # comparing takes time by the square
@@ -31,6 +31,7 @@ class Difference:
 class Dossier:
     skill: Skill
     files: list[File]
+    withheld: bool  # whether `files` leaves some out
     signs: list[Sign]
     unmet: list[str]
     since_approval: list[Difference]
@@ -39,7 +40,12 @@ class Dossier:
     may_edit: bool
 
     def file(self, path: str) -> File:
-        return _file(self.files, path)
+        for file in self.files:
+            if file.path == path:
+                return file
+        if self.withheld:
+            raise Forbidden(_("Until it is approved, only an administrator sees its other files."))
+        raise NotFound(_("The skill has no file {path}.", path=path))
 
 
 class Dossiers:
@@ -55,20 +61,20 @@ class Dossiers:
         skill = await self._catalogue.named(person, typed)
         await self._discovery.look_again_at(skill)
         skill = await self._catalogue.named(person, skill.key)
-        files = await self._catalogue.files(skill)
+        governs = await self._catalogue.may_govern(person, skill)
+        files, signs = await self._catalogue.files(skill), await self._catalogue.signs(skill)
+        withheld = _is_withheld(skill) and not governs
         return Dossier(
             skill,
-            files,
-            await audit(files, skill.remarks),
+            [file for file in files if file.path == FILE_NAME or not withheld],
+            withheld and len(files) > 1,
+            [sign if sign.path == FILE_NAME or not withheld else replace(sign, excerpt="") for sign in signs],
             (await self._availability.unmet([skill], project_id)).get(skill.key, []),
-            await self._since_approval(skill, files),
+            [] if withheld else await self._since_approval(skill, files),
             await self._catalogue.history(skill),
-            await self._catalogue.may_govern(person, skill),
+            governs,
             self._authoring.may_edit(person, skill),
         )
-
-    async def file(self, person: Person, typed: str, path: str) -> File:
-        return _file(await self._catalogue.files(await self._catalogue.named(person, typed)), path)
 
     async def _since_approval(self, skill: Skill, files: list[File]) -> list[Difference]:
         if skill.approved_digest in (None, skill.digest):
@@ -78,11 +84,9 @@ class Dossiers:
         )
 
 
-def _file(files: list[File], path: str) -> File:
-    for file in files:
-        if file.path == path:
-            return file
-    raise NotFound(_("The skill has no file {path}.", path=path))
+def _is_withheld(skill: Skill) -> bool:
+    """People keep keys beside their skills, and finding one on the server must not show them to everyone."""
+    return skill.source in (Source.HOUSE, Source.RUNTIME) and not skill.is_approved
 
 
 def _differences(approved: list[File], present: list[File]) -> list[Difference]:

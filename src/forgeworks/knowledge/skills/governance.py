@@ -9,7 +9,6 @@ from forgeworks.knowledge.skills import lifecycle
 from forgeworks.knowledge.skills.catalogue import Catalogue, changed_meanwhile
 from forgeworks.knowledge.skills.discovery import Discovery
 from forgeworks.knowledge.skills.lifecycle import Step, signed
-from forgeworks.knowledge.skills.signs import audit
 from forgeworks.knowledge.skills.skill import HIGH_RISK, Compatibility, Skill
 from forgeworks.knowledge.skills.store import Action, Store, Writing
 
@@ -83,7 +82,7 @@ class Governance:
 
     async def _dangers_accepted(self, skill: Skill, accept: bool) -> str:
         """Where they are, for the record."""
-        dangers = [sign for sign in await audit(await self._catalogue.files(skill)) if sign.is_danger]
+        dangers = [sign for sign in await self._catalogue.signs(skill) if sign.is_danger]
         places = ", ".join(f"{sign.path}:{sign.line} ({sign.rule.name})" for sign in dangers[:SIGNS_NAMED])
         if dangers and not accept:
             raise DangerousSigns(

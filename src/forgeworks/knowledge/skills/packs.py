@@ -38,6 +38,7 @@ class Mark(Signature, frozen=True):
     address: str
     ref: str | None = None
     folder: str | None = None
+    left_out: tuple[Remark, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,8 @@ class Audited:
 @dataclass
 class Report:
     name: str
-    skills: dict[str, Audited] = field(default_factory=dict)  # by their folder in the pack
-    problems: list[Remark] = field(default_factory=list)
+    skills: dict[str, Audited] = field(default_factory=dict)  # by their folder in the pack, or their key
+    problems: list[Remark] = field(default_factory=list)  # all that was left out
 
 
 class Packs:
@@ -113,6 +114,15 @@ class Packs:
                 await self._put_in_place(person, origin, report, staged)
         return report
 
+    async def audited(self, person: Person, name: str) -> tuple[Pack, Report]:
+        """The audit of a pack as it is installed."""
+        pack = await self._named(person, name)
+        report = Report(pack.name, problems=list(pack.mark.left_out))
+        for skill in pack.skills:
+            signs = await self._catalogue.signs(skill)
+            report.skills[skill.key] = Audited(skill.name, signs, skill.remarks, skill)
+        return pack, report
+
     async def remove(self, person: Person, name: str) -> None:
         pack = await self._governed(person, name)
         await self._audit.commit(Change(person, "skill.uninstall", pack.name))
@@ -140,6 +150,9 @@ class Packs:
 
     async def _governed(self, person: Person, name: str) -> Pack:
         require_admin(person)
+        return await self._named(person, name)
+
+    async def _named(self, person: Person, name: str) -> Pack:
         for pack in await self.installed(person):
             if pack.name == name:
                 return pack
@@ -152,7 +165,7 @@ class Packs:
 
     def _name_for(self, origin: Origin, given: str | None) -> str:
         name = (given or "").strip() or origin.name or "pack"
-        if not NAME.fullmatch(name) or len(name.encode()) > 200:
+        if not NAME.fullmatch(name):
             raise Invalid(_("A pack's name has up to 64 letters, digits and . _ -, as in gws."))
         mark = self._mark(name)
         if (self._folder.path / name).exists() and not (mark and (given or mark.address == origin.shown)):
@@ -164,7 +177,11 @@ class Packs:
 
     async def _put_in_place(self, person: Person, origin: Origin, report: Report, staged: Path) -> None:
         mark = Mark(
-            **dict(signed(person.username)), address=origin.shown, ref=origin.ref, folder=origin.folder
+            **dict(signed(person.username)),
+            address=origin.shown,
+            ref=origin.ref,
+            folder=origin.folder,
+            left_out=tuple(report.problems[:200]),
         )
         dangers = sum(sign.is_danger for each in report.skills.values() for sign in each.signs)
         details = {"address": origin.shown, "skills": len(report.skills), "dangerous_signs": dangers}
@@ -189,10 +206,11 @@ async def _stage(tree: Tree, report: Report, staged: Path) -> None:
         size += sum(len(file.content) for file in bundle.files)
         if size > LARGEST_PACK or len(tree.skills) > MOST_SKILLS:
             raise TooLarge(_("The pack holds too much."), _("Install one of its folders."))
-        folder = _free(as_name(bundle.folder)[:50] or "skill", report.skills)
+        folder = _free(as_name(bundle.folder) or "skill", report.skills)
         report.skills[folder] = Audited(
-            bundle.manifest.name, await audit(bundle.files, bundle.remarks), bundle.remarks
+            bundle.manifest.name, await audit(bundle.files), bundle.manifest.remarks
         )
+        report.problems += (each.remark.within(folder) for each in bundle.omitted)
         await asyncio.to_thread(_write, bundle, staged / folder)
 
 

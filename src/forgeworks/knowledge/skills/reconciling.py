@@ -53,16 +53,14 @@ def _discover(writing: Writing, location: Location, place: str, bundle: Bundle) 
     skill = Skill.model_validate(
         {**location.identify(place), **lifecycle.described_by(bundle), "decided": found}
     )
-    if agent := skill.runtime or location.native_to:
-        skill = lifecycle.with_result(skill, agent, Compatibility.NATIVE, found)
-    skill = writing.add(Address(location.id, place), skill, bundle)
+    skill = writing.add(Address(location.id, place), _native_where_found(skill, location), bundle)
     writing.note(skill, "discover", found)
     if location is SHIPPED:
         _vouch(writing, skill, {*skill.declared} - HIGH_RISK)
 
 
 def _change(writing: Writing, location: Location, before: Skill, bundle: Bundle) -> None:
-    skill = lifecycle.with_content(before, bundle, signed(SYNC))
+    skill = _native_where_found(lifecycle.with_content(before, bundle, signed(SYNC)), location)
     writing.save(skill)
     writing.keep_files(skill, bundle)
     writing.note(skill, "change", signed(SYNC))
@@ -70,12 +68,23 @@ def _change(writing: Writing, location: Location, before: Skill, bundle: Bundle)
         _vouch(writing, skill, {*skill.declared} & {*before.granted} - HIGH_RISK)
 
 
+def _native_where_found(skill: Skill, location: Location) -> Skill:
+    agent = skill.runtime or location.native_to
+    return _with_default(skill, agent, Compatibility.NATIVE, SYNC) if agent else skill
+
+
+def _with_default(skill: Skill, agent: str, compatibility: Compatibility, by: str) -> Skill:
+    """Never over a result that a person signed."""
+    if agent in skill.results and skill.results[agent].by != by:
+        return skill
+    return lifecycle.with_result(skill, agent, compatibility, signed(by))
+
+
 def _vouch(writing: Writing, skill: Skill, granted: set[str]) -> None:
     """A shipped skill is as trusted as the code that it comes with. What a person decided of it stands."""
     release = signed(RELEASE)
     skill = lifecycle.after(skill, Step.APPROVE, release).but(granted=tuple(sorted(granted)))
     for agent, compatibility in SHIPPED_FOR.items():
-        if agent not in skill.results or skill.results[agent].by == RELEASE:
-            skill = lifecycle.with_result(skill, agent, compatibility, release)
+        skill = _with_default(skill, agent, compatibility, RELEASE)
     writing.save(skill)
     writing.note(skill, Step.APPROVE, release)

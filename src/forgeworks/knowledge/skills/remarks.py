@@ -47,6 +47,9 @@ class Remark(BaseModel, frozen=True):
     oddity: Oddity
     detail: str = ""
 
+    def within(self, folder: str) -> "Remark":
+        return self.model_copy(update={"path": f"{folder}/{self.path}"})
+
     @property
     def text(self) -> str:
         wording = _WORDING[self.oddity]

@@ -10,11 +10,12 @@ from typing import Literal, NamedTuple
 from forgeworks.core.translations import _
 from forgeworks.knowledge.skills.reading.bundles import File
 from forgeworks.knowledge.skills.reading.manifest import FILE_NAME, as_text, is_text
-from forgeworks.knowledge.skills.remarks import Oddity, Remark, printable
+from forgeworks.knowledge.skills.remarks import printable
 from forgeworks.knowledge.skills.skill import HIGH_RISK
 
 Level = Literal["danger", "caution"]
 MOST_SIGNS, MOST_OF_A_KIND_IN_A_FILE = 200, 10
+STRETCH, LONGEST_MATCH = 16_000, 1_000
 AROUND = 80  # characters of a long line to show on each side
 
 
@@ -176,46 +177,45 @@ _MANIFEST_RULES = (
 _OPAQUE = Rule(
     "opaque_file", "danger", _("Is a compiled program or an archive, which this audit cannot read")
 )
-_OPAQUE_STARTS = (
-    b"\x7fELF",
-    b"MZ",
-    b"\xcf\xfa\xed\xfe",
-    b"\xca\xfe\xba\xbe",
-    b"\0asm",
-    b"PK\3\4",
-    b"\x1f\x8b",
-    b"\xfd7zXZ",
+_MEDIA = re.compile(r".*\.(png|jpe?g|gif|webp|ico|bmp|pdf|[ot]tf|woff2?|mp[34]|wav|ogg|webm)", re.IGNORECASE)
+_SECRETS = Rule(
+    "secrets_file", "danger", _("Is the kind of file that holds secrets, and a session would get it")
 )
-_OUTSIDE = Rule("outside_link", "caution", _("Is a link that leads outside the skill"))
+_SECRETS_NAME = re.compile(
+    r"(.*/)?(\.env(\.local)?|\.netrc|id_(rsa|ed25519|ecdsa)|(credentials|token)\.json)"
+)
 
 
-async def audit(files: Iterable[File], remarks: Iterable[Remark] = ()) -> list[Sign]:
+async def audit(files: Iterable[File]) -> list[Sign]:
     """The dangerous ones first."""
-    signs = await asyncio.to_thread(lambda: [sign for file in files for sign in _signs_in(file)])
-    signs += [
-        Sign(_OUTSIDE, each.path, 1, each.detail) for each in remarks if each.oddity is Oddity.OUTSIDE_LINK
-    ]
+    signs = await asyncio.to_thread(lambda: [sign for file in files for sign in (*_of(file), *_within(file))])
     return sorted(signs, key=lambda sign: (not sign.is_danger, sign.path, sign.line))[:MOST_SIGNS]
 
 
-def _signs_in(file: File) -> Iterator[Sign]:
-    readable = is_text(file.content)
-    if not readable and (
-        file.executable or file.content.startswith(_OPAQUE_STARTS) or file.path.endswith(".pyc")
-    ):
+def _of(file: File) -> Iterator[Sign]:
+    if not is_text(file.content) and (file.executable or not _MEDIA.fullmatch(file.path)):
         yield Sign(_OPAQUE, file.path, 1, "")
+    if _SECRETS_NAME.fullmatch(file.path):
+        yield Sign(_SECRETS, file.path, 1, "")
+
+
+def _within(file: File) -> Iterator[Sign]:
     text = as_text(file.content)
     # Character for character, so that a match keeps its place. A command may go on after a backslash.
     flat = text.replace("İ", "I").lower().replace("\\\n", "  ").replace("\t", " ")
-    for rule in (
-        *_LINE_RULES,
-        *(_TEXT_RULES if readable else ()),
-        *(_MANIFEST_RULES if file.path == FILE_NAME else ()),
-    ):
-        matches = (found for pattern in rule.patterns for found in re.finditer(pattern, flat, re.MULTILINE))
-        starts = [found.start() for found in islice(matches, MOST_OF_A_KIND_IN_A_FILE)]
-        for line, start in {text.count("\n", 0, start) + 1: start for start in starts}.items():
-            yield Sign(rule, file.path, line, _excerpt(text, start))
+    rules = [*_LINE_RULES, *(_TEXT_RULES if is_text(file.content) else ())]
+    for rule in (*rules, *(_MANIFEST_RULES if file.path == FILE_NAME else ())):
+        found = (start for pattern in rule.patterns for start in _starts(pattern, flat))
+        by_line = {text.count("\n", 0, start) + 1: start for start in islice(found, MOST_OF_A_KIND_IN_A_FILE)}
+        yield from (Sign(rule, file.path, line, _excerpt(text, start)) for line, start in by_line.items())
+
+
+def _starts(pattern: str, text: str) -> Iterator[int]:
+    """A stretch at a time, since no other thread runs during a search."""
+    compiled = re.compile(pattern, re.MULTILINE)
+    for offset in range(0, len(text), STRETCH):
+        matches = compiled.finditer(text, offset, offset + STRETCH + LONGEST_MATCH)
+        yield from (match.start() for match in matches if match.start() < offset + STRETCH)
 
 
 def _excerpt(text: str, start: int) -> str:

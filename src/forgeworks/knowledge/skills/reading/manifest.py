@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import yaml
@@ -13,10 +14,11 @@ from pydantic import BaseModel
 from forgeworks.knowledge.skills.remarks import Oddity, Remark, remark
 
 FILE_NAME = "SKILL.md"
-NAME = re.compile(r"[^\W_](?:[\w.-]{0,62}\w)?")
+_FOUR_BYTES = "[\U00010000-\U0010ffff]"  # 64 of these would be too long for a folder's name
+NAME = re.compile(rf"(?!.*{_FOUR_BYTES})[^\W_](?:[\w.-]{{0,62}}\w)?")
 LONGEST_DESCRIPTION = 2_000
-LONGEST_FIELD = 20_000
-MOST_ITEMS = 100
+LONGEST_HEADER, LONGEST_EMBEDDED = 20_000, 2_000
+MOST_ITEMS, MOST_VENDORS = 100, 20
 
 _HEADER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:(.*(?:\n(?![A-Za-z][\w-]*[ \t]*:).*)*)", re.MULTILINE)
@@ -85,7 +87,7 @@ def as_name(text: str) -> str:
     """Safe as a folder's name, in an address and on a command line. Empty if nothing of it is."""
     if NAME.fullmatch(text):
         return text
-    return re.sub(r"[^\w.]+", "-", text.lower()).lstrip("._-")[:64].rstrip(".-")
+    return re.sub(rf"(?:[^\w.]|{_FOUR_BYTES})+", "-", text.lower()).lstrip("._-")[:64].rstrip(".-")
 
 
 def _is_utf8(content: bytes) -> bool:
@@ -104,7 +106,7 @@ def _fields(header: str | None, remarks: list[Remark]) -> Fields:
         return whole
     remarks.append(remark(FILE_NAME, Oddity.INVALID_HEADER))
     fields: Fields = {}
-    for name, value in _FIELD.findall(_CONFLICT_MARKER.sub("", header).expandtabs(2))[:MOST_ITEMS]:
+    for name, value in _FIELD.findall(_CONFLICT_MARKER.sub("", header[:LONGEST_HEADER]).expandtabs(2)):
         if parsed := _mapping(f"{name}: {value}"):
             fields |= parsed
         elif name in _SCALAR_FIELDS:
@@ -117,7 +119,7 @@ def _fields(header: str | None, remarks: list[Remark]) -> Fields:
 def _mapping(text: str) -> Fields | None:
     # The base loader builds only strings, lists and mappings. Its C twin crashes on deep nesting.
     with suppress(yaml.YAMLError, RecursionError, ValueError, OverflowError):
-        if len(text) <= LONGEST_FIELD and isinstance(parsed := yaml.load(text, yaml.BaseLoader), dict):
+        if len(text) <= LONGEST_HEADER and isinstance(parsed := yaml.load(text, yaml.BaseLoader), dict):
             return parsed
     return None
 
@@ -127,12 +129,13 @@ def _sections(fields: Fields) -> Iterator[Fields]:
     yield fields
     if metadata := _as_mapping(fields.get("metadata")):
         yield metadata
-        yield from filter(None, map(_as_mapping, metadata.values()))
+        nested = (value for value in metadata.values() if isinstance(value, dict) or "{" in value[:9])
+        yield from filter(None, map(_as_mapping, islice(nested, MOST_VENDORS)))
 
 
 def _as_mapping(value: object) -> Fields | None:
     if isinstance(value, str) and value.lstrip().startswith("{"):  # the specification allows only strings
-        return _mapping(value)
+        return _mapping(value[:LONGEST_EMBEDDED])
     return value if isinstance(value, dict) else None
 
 

@@ -67,7 +67,9 @@ def is_manifest(name: str) -> bool:
 def is_safe(path: str) -> bool:
     """Whether it stays inside whichever folder it is written to, and shows as what it is."""
     parts = path.split("/")
-    fits = path.isprintable() and len(path) < 1_000 and all(len(part.encode()) < 256 for part in parts)
+    fits = (
+        path.isprintable() and len(path.encode()) < 1_000 and all(len(part.encode()) < 256 for part in parts)
+    )
     return fits and {"", ".", ".."}.isdisjoint(parts)
 
 
