@@ -1,5 +1,6 @@
 """Drives ForgeWorks through its public command and API."""
 
+import os
 import subprocess
 from functools import partial
 
@@ -17,6 +18,7 @@ class ForgeWorks:
         server.environment |= {
             "FORGEWORKS_HOME": str(server.home / "forgeworks"),
             "FORGEWORKS_MODEL": "openai:mock",
+            "FORGEWORKS_EMBEDDER": os.environ.get("FORGEWORKS_EMBEDDER", "off"),  # the hub is out of reach
             "OPENAI_BASE_URL": f"{model.url}/v1",
             "OPENAI_API_KEY": model.key,
         }

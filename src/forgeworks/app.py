@@ -97,7 +97,7 @@ class _Ground:
         settings, database = home.settings, home.database
         self.log = log = EventLog(database, home.redactor, project_standing)
         self.blobs = Blobs(database)
-        self.index = SearchIndex(database)
+        self.index = SearchIndex(database, settings)
         self.outputs = Outputs(self.blobs, home.redactor)
         self.directory = Directory(database)
         self.decisions = Decisions(database, log)
@@ -293,6 +293,7 @@ class Application:
             budget=models.budget,
             chooser=agents.chooser,
             skills=agents.skills,
+            meaning=ground.index.meaning,
             subscriptions=agents.subscriptions,
             memory=records.engram,
             timeline=records.timeline,
@@ -327,6 +328,7 @@ class Application:
             sessions.jobs.launch()
             stack.push_async_callback(asyncio.to_thread, sessions.jobs.stop)
             stack.push_async_callback(self._models.local.aclose)
+            stack.push_async_callback(ground.index.meaning.close)
             for part in (
                 self._agents.skills.discovery,
                 self._agents.installer,
@@ -340,6 +342,7 @@ class Application:
             ):
                 stack.push_async_callback(part.close)
             await self._agents.skills.discovery.open()
+            await ground.index.meaning.open()
             for worker in self._records.workers:
                 worker.open()
                 stack.push_async_callback(worker.close)

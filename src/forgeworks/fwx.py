@@ -2774,6 +2774,31 @@ def follow_set_up(local: Json) -> Json:
     return local
 
 
+@command(
+    "models search",
+    "Show how the model for search by meaning stands",
+    flag("--prepare", "download and load it now, and wait until it is ready"),
+    JSON,
+)
+def search_model(args: Namespace) -> None:
+    status = post("models/search") if args.prepare else get("models/search")
+    while args.prepare and status["state"] in ("downloading", "loading"):
+        err.in_passing(status["summary"])
+        time.sleep(0.5)
+        status = get("models/search")
+    if args.prepare and status["failure"]:
+        raise Failure("{cause} {next_step}".format_map(status["failure"]))
+    print_json(status) if args.json else show_search_model(status)
+
+
+def show_search_model(status: Json) -> None:
+    out.line(status["summary"])
+    if status["model"]:
+        out.line(_("{model}; passages that wait for a vector: {waiting}", **status), DIM)
+    if status["failure"]:
+        out.line("{cause} {next_step}".format_map(status["failure"]), RED)
+
+
 @command("models wake", "Try every resting model again")
 def wake_models(args: Namespace) -> None:
     remove("models/rests")
@@ -3276,6 +3301,9 @@ Saved. => Salvo.
 Set up a model on the server itself, which needs no key => Instala um modelo no próprio servidor, sem precisar de chave
 OWNER/REPOSITORY[:QUANTISATION], or a GGUF on the server => DONO/REPOSITÓRIO[:QUANTIZAÇÃO], ou um GGUF no servidor
 stop any set-up, and delete what was downloaded => interrompe a instalação e apaga o que foi baixado
+Show how the model for search by meaning stands => Mostra a situação do modelo da busca por significado
+download and load it now, and wait until it is ready => baixa e carrega agora, e espera até ficar pronto
+{model}; passages that wait for a vector: {waiting} => {model}; trechos à espera de vetor: {waiting}
 The set-up was cancelled. => A instalação foi cancelada.
 {link} is ready, and starts when it is first needed. => {link} está pronto e inicia quando for preciso.
 Try every resting model again => Volta a tentar todos os modelos em descanso

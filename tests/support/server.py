@@ -60,6 +60,7 @@ class Server:
                 "FORGEWORKS_HOME": str(self.home),
                 "FORGEWORKS_AGENTS_DIR": str(AGENTS),
                 "FORGEWORKS_PASSWORD_MEMORY_MB": "1",
+                "FORGEWORKS_EMBEDDER": "off",
                 "FORGEWORKS_MEMORY_SUMMARIES": "false",  # one would take a reply that was scripted for a later test
                 **environment,
             }

@@ -67,6 +67,11 @@ def _add_models(models: "_Commands") -> None:
         "--model", metavar="HF_REPO[:QUANT] | FILE.gguf", help="default: Qwen3.5 4B, a download of about 3 GB"
     )
     choice.add_argument("--forget", action="store_true", help="remove it, and what was downloaded for it")
+    models.add(
+        "search",
+        "search_model.search_model",
+        "download the model for search by meaning, and check that it runs",
+    )
 
 
 def _add_admin(admin: "_Commands") -> None:

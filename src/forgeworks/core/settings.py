@@ -1,5 +1,6 @@
 """The FORGEWORKS_* environment variables."""
 
+import re
 from decimal import Decimal
 from pathlib import Path
 
@@ -7,6 +8,13 @@ from pydantic import AnyHttpUrl, Field, PositiveFloat, PositiveInt, ValidationEr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from forgeworks.core.errors import Invalid
+
+# The second is for a mirror of the hub that lacks the first.
+DEFAULT_EMBEDDERS = (
+    "ibm-granite/granite-embedding-107m-multilingual,"
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+)
+HUB_NAME = r"\w[\w.-]*/\w[\w.-]*"
 
 
 class Settings(BaseSettings):
@@ -29,6 +37,9 @@ class Settings(BaseSettings):
 
     memory_summaries: bool = True
     memory_quiet_seconds: float = Field(default=300, ge=0, le=10**6)
+
+    embedder: str = DEFAULT_EMBEDDERS
+    embedder_idle_seconds: PositiveFloat = 1_800
 
     agents_dir: Path | None = None
     max_agents: PositiveInt = 8
@@ -58,6 +69,15 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
+
+    @field_validator("embedder")
+    @classmethod
+    def _folder_or_hub_names(cls, value: str) -> str:
+        if value.lower() == "off":
+            return "off"
+        if value.startswith(("/", "~/")) or re.fullmatch(rf"{HUB_NAME}(\s*,\s*{HUB_NAME})*", value, re.ASCII):
+            return value
+        raise ValueError("give OWNER/MODEL on the hub, the full path of a folder, or off")
 
 
 def load_settings() -> Settings:

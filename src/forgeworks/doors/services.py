@@ -13,6 +13,7 @@ from forgeworks.guards.projects import Projects
 from forgeworks.knowledge.evidence.check import Inspector
 from forgeworks.knowledge.evidence.timeline import Timeline
 from forgeworks.knowledge.memory.engram import Engram
+from forgeworks.knowledge.search.meaning import Meaning
 from forgeworks.knowledge.skills.registry import Registry
 from forgeworks.models.administration import ModelAdministration
 from forgeworks.models.gateway import Gateway
@@ -78,6 +79,7 @@ class Services:
     budget: Budget
     chooser: Chooser
     skills: Registry
+    meaning: Meaning
     subscriptions: Subscriptions
     steering: Steering
     directory: Directory

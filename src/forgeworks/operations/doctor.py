@@ -12,6 +12,7 @@ from forgeworks.core.translations import _
 from forgeworks.guards.access.roles import Person, require_admin
 from forgeworks.guards.sandbox.bubblewrap import MIB, UNPRIVILEGED_ID, Bubblewrap
 from forgeworks.guards.sandbox.remedies import for_missing_program
+from forgeworks.knowledge.search.meaning import Meaning
 from forgeworks.models.wires.chat import CHAT
 from forgeworks.operations.home import Home
 from forgeworks.operations.model_services import ModelServices
@@ -49,6 +50,7 @@ class Doctor:
         yield await _finding("data", "FAIL", self._data)
         yield await _finding("model", "note", self._model)
         yield await _finding("local-model", "note", self._local_model)
+        yield await _finding("search", "note", self._search)
         sandbox = await _finding("sandbox", "FAIL", self._sandbox_user)
         yield sandbox
         if sandbox.verdict != "ok":
@@ -105,6 +107,18 @@ class Doctor:
             program=model.program,
             tokens=self._settings.local_context_tokens,
         )
+
+    async def _search(self) -> str:
+        async with self._open_home() as home:
+            meaning = Meaning(home.database, self._settings)
+            standing, waiting = meaning.standing(), await meaning.count_waiting()
+        if standing.failure:
+            raise standing.failure
+        if standing.state == "absent":
+            raise Unavailable(standing.summary, _("To download it now, run: forgeworks models search"))
+        if standing.state != "asleep":
+            raise Unavailable(standing.summary)
+        return _("{model}; passages that wait for a vector: {count}", model=meaning.model.name, count=waiting)
 
     async def _sandbox_user(self) -> str:
         await self._sandbox.check()

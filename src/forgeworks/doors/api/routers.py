@@ -15,6 +15,7 @@ from forgeworks.doors.api import (
     models,
     projects,
     publishing,
+    search,
     server,
     sessions,
     skill_sources,
@@ -28,7 +29,7 @@ from forgeworks.doors.api import (
 # The busiest first: a request is matched against each route in turn.
 _BUSY = (gateway, conversation, sessions, workbench, terminal)
 _WORK = (attachments, steering, decisions, checkpoints, publishing)
-_RECORDS = (memory, evidence)
+_RECORDS = (memory, evidence, search)
 _OTHERS = (editor, agents, models, local_model, projects, github, keys, accounts, upkeep, server)
 _SKILLS = (skill_sources, skills)
 API_ROUTERS = [module.router for module in (*_BUSY, *_WORK, *_RECORDS, *_OTHERS, *_SKILLS)]

@@ -75,4 +75,5 @@ def _searchable(row: Mapping[str, Any]) -> Entry:
         Audience(row["project_id"], row["owner_id"]),
         title=f"{row['action']} {short_ids}",
         author=row["author"],
+        keywords_only=True,
     )

@@ -24,6 +24,7 @@ class Entry:
     at: float | None = None
     # Entries of one thread, such as a session's turns, are each other's context, in the order first put.
     thread: str | None = None
+    keywords_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,6 @@ class Hit:
     key: str
     passage: str
     score: float
-    coverage: float  # the share of the query's words, by weight, that the passage has
-    similarity: float | None  # the cosine, where meaning took part
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """All that differs between the two databases: FTS5 in SQLite, a GIN index in PostgreSQL."""
 
 from collections.abc import Iterable
+from typing import Protocol
 
 import sqlalchemy as sa
 
@@ -8,6 +9,16 @@ from forgeworks.core.database import Transaction
 from forgeworks.knowledge.search.tables import passages
 
 _FTS5 = sa.table("search_terms", sa.column("rowid"), sa.column("search_terms"))
+
+
+class InvertedIndex(Protocol):
+    def has_any(self, wanted: sa.BindParameter[object]) -> sa.ColumnElement[bool]:
+        """Whether a passage has any of the terms."""
+
+    def wanted(self, terms: Iterable[str]) -> object:
+        """The value for that parameter."""
+
+    def purge(self, transaction: Transaction) -> None: ...
 
 
 class Fts5:

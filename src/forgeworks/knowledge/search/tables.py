@@ -11,6 +11,7 @@ shelves = sa.Table(
     sa.Column("collection", sa.Text, nullable=False, index=True),
     sa.Column("project_id", sa.ForeignKey(projects.c.id, ondelete="CASCADE")),
     sa.Column("owner_id", sa.ForeignKey(users.c.id, ondelete="CASCADE")),
+    sa.Column("by_meaning", sa.Boolean, nullable=False),
     sa.Column("passages", sa.BigInteger, nullable=False),
     sa.Column("words", sa.BigInteger, nullable=False),
 )
@@ -41,7 +42,7 @@ vectors = sa.Table(
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("passage_id", sa.ForeignKey(passages.c.id, ondelete="CASCADE"), nullable=False, unique=True),
-    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("model", sa.Text, nullable=False, index=True),
     sa.Column("packed", sa.LargeBinary, nullable=False),
     sqlite_autoincrement=True,
 )

@@ -8,6 +8,8 @@ from functools import cache, lru_cache
 Stems = tuple[str, ...]
 
 LONGEST_WORD = 64
+MOST_QUERY_WORDS = 32
+LONGEST_QUERY = 10_000
 WORD = re.compile(r"[^\W_]+")
 HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 ACCENT = re.compile("[\u0300-\u036f]")
@@ -57,6 +59,10 @@ def stems(word: str) -> Stems:
 
 def terms(text: str) -> list[str]:
     return [stem for word in words(text) for stem in stems(word)]
+
+
+def query_words(query: str) -> list[Stems]:
+    return list(dict.fromkeys(map(stems, words(query[:LONGEST_QUERY]))))[:MOST_QUERY_WORDS]
 
 
 def _plain(word: str) -> str:

@@ -10,11 +10,14 @@ import sqlalchemy as sa
 
 from forgeworks.core.database import Transaction
 from forgeworks.knowledge.search.cutting import cut
-from forgeworks.knowledge.search.entries import Audience, Entry
+from forgeworks.knowledge.search.entries import Entry
 from forgeworks.knowledge.search.tables import passages, shelves
-from forgeworks.knowledge.search.words import terms
+from forgeworks.knowledge.search.words import terms, words
 
 PASSAGE_CHARACTERS = 2_400
+PORTUGUESE_MONTHS = words(
+    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro"
+)
 
 _IN_COLLECTION = shelves.c.collection == sa.bindparam("collection")
 _STORED = (
@@ -26,6 +29,7 @@ _SHELF = sa.select(shelves.c.id).where(
     _IN_COLLECTION,
     shelves.c.project_id.is_not_distinct_from(sa.bindparam("project_id")),
     shelves.c.owner_id.is_not_distinct_from(sa.bindparam("owner_id")),
+    shelves.c.by_meaning == sa.bindparam("by_meaning"),
 )
 _LAST_POSITION = (
     sa.select(passages.c.position)
@@ -49,7 +53,7 @@ class Writing:
     def __init__(self, transaction: Transaction, collection: str) -> None:
         self._execute = transaction.execute
         self._collection = {"collection": collection}
-        self.added = False
+        self.needs_vectors = False
         self.removed: list[int] = []
 
     def put(self, entry: Entry) -> None:
@@ -57,12 +61,13 @@ class Writing:
         digest = hashlib.sha256(repr(entry).encode()).hexdigest()[:24]
         if stored and stored.digest == digest:
             return
-        shelf = self._shelf_for(entry.audience)
+        shelf = self._shelf_for(entry)
         keeps_place = stored and (stored.shelf_id, stored.thread) == (shelf, entry.thread)
         position = stored.position if stored and keeps_place else self._next_position(shelf, entry.thread)
         if stored:
             self.remove([entry.key])
         self._insert(shelf, [{**row, "digest": digest, "position": position} for row in _passages_of(entry)])
+        self.needs_vectors |= not entry.keywords_only
 
     def remove(self, keys: Collection[str]) -> None:
         for key in keys:
@@ -76,10 +81,9 @@ class Writing:
         self._execute(
             _TALLY, {"shelf": shelf, "more": len(rows), "longer": sum(row["words"] for row in rows)}
         )
-        self.added = True
 
-    def _shelf_for(self, audience: Audience) -> int:
-        shelf = {**self._collection, **asdict(audience)}
+    def _shelf_for(self, entry: Entry) -> int:
+        shelf = {**self._collection, **asdict(entry.audience), "by_meaning": not entry.keywords_only}
         found: int | None = self._execute(_SHELF, shelf).scalar()
         empty = {**shelf, "passages": 0, "words": 0}
         return found or self._execute(shelves.insert().returning(shelves.c.id), empty).scalar_one()
@@ -98,4 +102,7 @@ def _passages_of(entry: Entry) -> list[dict[str, Any]]:
 
 
 def _in_words(at: float | None) -> str:
-    return "" if at is None else f"{datetime.fromtimestamp(at, UTC):%-d %B %Y}"
+    if at is None:
+        return ""
+    day = datetime.fromtimestamp(at, UTC)
+    return f"{day:%-d %B %Y} {PORTUGUESE_MONTHS[day.month - 1]}"

@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("collection", sa.Text(), nullable=False, index=True),
         sa.Column("project_id", sa.Integer(), _part_of("projects", "fk_search_shelves_project_id")),
         sa.Column("owner_id", sa.Integer(), _part_of("users", "fk_search_shelves_owner_id")),
+        sa.Column("by_meaning", sa.Boolean(), nullable=False),
         sa.Column("passages", sa.BigInteger(), nullable=False),
         sa.Column("words", sa.BigInteger(), nullable=False),
     )
@@ -64,7 +65,7 @@ def upgrade() -> None:
             _part_of("search_passages", "fk_search_vectors_passage_id"),
             nullable=False,
         ),
-        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False, index=True),
         sa.Column("packed", sa.LargeBinary(), nullable=False),
         sa.UniqueConstraint("passage_id", name="uq_search_vectors_passage_id"),
         sqlite_autoincrement=True,

@@ -1,0 +1,114 @@
+"""One search: gather candidates from the shelves in reach, by keywords and by meaning, and rank them."""
+
+import asyncio
+import heapq
+from collections.abc import Awaitable, Collection, Sequence
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from forgeworks.core.database import Database, Row
+from forgeworks.knowledge.search.connection import Embedder
+from forgeworks.knowledge.search.inverted import InvertedIndex
+from forgeworks.knowledge.search.model import ModelFailed
+from forgeworks.knowledge.search.ranking import NEIGHBOURS_WORDS, Candidate, Ranking, Word, rarity
+from forgeworks.knowledge.search.tables import passages
+from forgeworks.knowledge.search.words import Stems, query_words
+
+T = TypeVar("T")
+
+QUERY_CHARACTERS = 1_000  # more than the model reads
+ANSWER_SECONDS = 3
+
+_IN_REACH = passages.c.shelf_id.in_(sa.bindparam("shelves", expanding=True))
+_IDS = sa.select(sa.func.aggregate_strings(sa.cast(passages.c.id, sa.Text), " "))
+_IDS_OF_KEYS = _IDS.where(_IN_REACH, passages.c.key.in_(sa.bindparam("keys", expanding=True)))
+_CHOSEN = sa.bindparam("ids", expanding=True, type_=sa.Integer)
+_SEED = passages.alias("seed")
+_NEIGHBOURS = sa.select(passages.c.id).where(
+    _SEED.c.id.in_(_CHOSEN),
+    passages.c.shelf_id == _SEED.c.shelf_id,
+    passages.c.thread == _SEED.c.thread,
+    passages.c.position.between(
+        _SEED.c.position + min(NEIGHBOURS_WORDS), _SEED.c.position + max(NEIGHBOURS_WORDS)
+    ),
+)
+_CANDIDATES = sa.select(
+    *passages.c["id", "key", "text", "author", "terms", "words", "shelf_id", "thread", "position"]
+).where(
+    _IN_REACH, passages.c.id.in_(sa.union(sa.select(_SEED.c.id).where(_SEED.c.id.in_(_CHOSEN)), _NEIGHBOURS))
+)
+
+
+class Lookup:
+    def __init__(
+        self, database: Database, inverted: InvertedIndex, shelves: Sequence[Row], embedder: Embedder | None
+    ) -> None:
+        self.embedder = embedder  # None, too, once it has failed to answer
+        self._database = database
+        self._inverted = inverted
+        self._with_word = _IDS.where(_IN_REACH, inverted.has_any(sa.bindparam("wanted")))
+        self._shelves = [shelf.id for shelf in shelves]
+        self._passages = sum(shelf.passages for shelf in shelves)
+        self._words = sum(shelf.words for shelf in shelves)
+
+    async def run(
+        self, query: str, keys: Collection[str] | None, count: int
+    ) -> list[tuple[float, Candidate]]:
+        """`count` is the number of candidates to take from each side."""
+        among = None if keys is None else await self._ids(_IDS_OF_KEYS, keys=list(keys))
+        text = query[:QUERY_CHARACTERS].encode(errors="replace").decode()
+        nearest, words = await asyncio.gather(self._nearest(text, among, count), self._look_up(query))
+        candidates = await self._with_neighbours({*nearest, *_best_by_keywords(words, among, count)})
+        await self._measure(text, candidates)
+        ranked = Ranking(words, self._words / self._passages, candidates).best_first()
+        return [(score, each) for score, each in ranked if among is None or each.id in among]
+
+    async def _look_up(self, query: str) -> list[Word]:
+        return [await self._word(stems) for stems in query_words(query)]
+
+    async def _word(self, stems: Stems) -> Word:
+        await asyncio.sleep(0)  # SQLite is read on the event loop, and a common word takes milliseconds
+        found = await self._ids(self._with_word, wanted=self._inverted.wanted(stems))
+        return Word(stems, found, rarity(len(found), self._passages))
+
+    async def _ids(self, query: sa.Select[str], **values: object) -> frozenset[int]:
+        """They come as one string, since a row for each would cost ten times as much."""
+        listed = await self._database.scalar(query, {"shelves": self._shelves, **values})
+        return frozenset(map(int, (listed or "").split()))
+
+    async def _with_neighbours(self, ids: Collection[int]) -> list[Candidate]:
+        rows = await self._database.all(_CANDIDATES, {"shelves": self._shelves, "ids": list(ids)})
+        return [Candidate(*row) for row in rows]
+
+    async def _nearest(self, text: str, among: Collection[int] | None, count: int) -> list[int]:
+        if self.embedder:
+            ids = None if among is None else list(among)
+            return await self._answered(self.embedder.nearest(text, self._shelves, ids, count)) or []
+        return []
+
+    async def _measure(self, text: str, candidates: Sequence[Candidate]) -> None:
+        if self.embedder:
+            found = (
+                await self._answered(self.embedder.similarities(text, [each.id for each in candidates])) or {}
+            )
+            for candidate in candidates:
+                candidate.similarity = found.get(candidate.id)
+
+    async def _answered(self, call: Awaitable[T]) -> T | None:
+        try:
+            return await asyncio.wait_for(call, ANSWER_SECONDS)
+        except (ModelFailed, TimeoutError):
+            self.embedder = None
+            return None
+
+
+def _best_by_keywords(words: Sequence[Word], among: frozenset[int] | None, count: int) -> list[int]:
+    """By the weight of the words that each has, and then the newest."""
+    weights: dict[int, float] = {}
+    for word in words:
+        for passage in word.passages if among is None else word.passages & among:
+            weights[passage] = weights.get(passage, 0) + word.weight
+    return [
+        passage for _weight, passage in heapq.nlargest(count, zip(weights.values(), weights, strict=True))
+    ]
