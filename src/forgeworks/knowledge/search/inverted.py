@@ -8,10 +8,16 @@ import sqlalchemy as sa
 from forgeworks.core.database import Transaction
 from forgeworks.knowledge.search.tables import passages
 
+IN_REACH = passages.c.shelf_id.in_(sa.bindparam("shelves", expanding=True))
+IDS = sa.select(sa.func.aggregate_strings(sa.cast(passages.c.id, sa.Text), " "))
 _FTS5 = sa.table("search_terms", sa.column("rowid"), sa.column("search_terms"))
 
 
 class InvertedIndex(Protocol):
+    @property
+    def ids_with(self) -> sa.Executable:
+        """The passages on `shelves` that have what is `wanted`, in the form of IDS."""
+
     def has_any(self, wanted: sa.BindParameter[object]) -> sa.ColumnElement[bool]:
         """Whether a passage has any of the terms."""
 
@@ -22,6 +28,13 @@ class InvertedIndex(Protocol):
 
 
 class Fts5:
+    # Left to itself, SQLite would read each passage whole to learn its shelf.
+    ids_with = sa.text("""
+        SELECT group_concat(id, ' ') FROM search_terms
+        CROSS JOIN search_passages INDEXED BY ix_search_passages_id ON id = search_terms.rowid
+        WHERE search_terms MATCH :wanted AND +shelf_id IN :shelves
+    """).bindparams(sa.bindparam("shelves", expanding=True))
+
     def has_any(self, wanted: sa.BindParameter[object]) -> sa.ColumnElement[bool]:
         return passages.c.id.in_(sa.select(_FTS5.c.rowid).where(_FTS5.c.search_terms.match(wanted)))
 
@@ -35,6 +48,9 @@ class Fts5:
 
 
 class Gin:
+    def __init__(self) -> None:
+        self.ids_with = IDS.where(IN_REACH, self.has_any(sa.bindparam("wanted")))
+
     def has_any(self, wanted: sa.BindParameter[object]) -> sa.ColumnElement[bool]:
         present = sa.func.string_to_array(passages.c.terms, sa.literal_column("' '"))
         return present.bool_op("&&")(sa.cast(wanted, sa.ARRAY(sa.Text)))

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from forgeworks.core.database import Database, Row
 from forgeworks.knowledge.search.connection import Embedder
-from forgeworks.knowledge.search.inverted import InvertedIndex
+from forgeworks.knowledge.search.inverted import IDS, IN_REACH, InvertedIndex
 from forgeworks.knowledge.search.model import ModelFailed
 from forgeworks.knowledge.search.ranking import NEIGHBOURS_WORDS, Candidate, Ranking, Word, rarity
 from forgeworks.knowledge.search.tables import passages
@@ -20,24 +20,20 @@ T = TypeVar("T")
 QUERY_CHARACTERS = 1_000  # more than the model reads
 ANSWER_SECONDS = 3
 
-_IN_REACH = passages.c.shelf_id.in_(sa.bindparam("shelves", expanding=True))
-_IDS = sa.select(sa.func.aggregate_strings(sa.cast(passages.c.id, sa.Text), " "))
-_IDS_OF_KEYS = _IDS.where(_IN_REACH, passages.c.key.in_(sa.bindparam("keys", expanding=True)))
+_IDS_OF_KEYS = IDS.where(IN_REACH, passages.c.key.in_(sa.bindparam("keys", expanding=True)))
 _CHOSEN = sa.bindparam("ids", expanding=True, type_=sa.Integer)
 _SEED = passages.alias("seed")
-_NEIGHBOURS = sa.select(passages.c.id).where(
-    _SEED.c.id.in_(_CHOSEN),
+_IS_NEAR = sa.and_(
     passages.c.shelf_id == _SEED.c.shelf_id,
     passages.c.thread == _SEED.c.thread,
     passages.c.position.between(
         _SEED.c.position + min(NEIGHBOURS_WORDS), _SEED.c.position + max(NEIGHBOURS_WORDS)
     ),
 )
+_NEIGHBOURS = sa.select(passages.c.id).join_from(_SEED, passages, _IS_NEAR).where(_SEED.c.id.in_(_CHOSEN))
 _CANDIDATES = sa.select(
     *passages.c["id", "key", "text", "author", "terms", "words", "shelf_id", "thread", "position"]
-).where(
-    _IN_REACH, passages.c.id.in_(sa.union(sa.select(_SEED.c.id).where(_SEED.c.id.in_(_CHOSEN)), _NEIGHBOURS))
-)
+).where(IN_REACH, passages.c.id.in_(_CHOSEN) | passages.c.id.in_(_NEIGHBOURS))
 
 
 class Lookup:
@@ -47,7 +43,6 @@ class Lookup:
         self.embedder = embedder  # None, too, once it has failed to answer
         self._database = database
         self._inverted = inverted
-        self._with_word = _IDS.where(_IN_REACH, inverted.has_any(sa.bindparam("wanted")))
         self._shelves = [shelf.id for shelf in shelves]
         self._passages = sum(shelf.passages for shelf in shelves)
         self._words = sum(shelf.words for shelf in shelves)
@@ -69,10 +64,10 @@ class Lookup:
 
     async def _word(self, stems: Stems) -> Word:
         await asyncio.sleep(0)  # SQLite is read on the event loop, and a common word takes milliseconds
-        found = await self._ids(self._with_word, wanted=self._inverted.wanted(stems))
+        found = await self._ids(self._inverted.ids_with, wanted=self._inverted.wanted(stems))
         return Word(stems, found, rarity(len(found), self._passages))
 
-    async def _ids(self, query: sa.Select[str], **values: object) -> frozenset[int]:
+    async def _ids(self, query: sa.Executable, **values: object) -> frozenset[int]:
         """They come as one string, since a row for each would cost ten times as much."""
         listed = await self._database.scalar(query, {"shelves": self._shelves, **values})
         return frozenset(map(int, (listed or "").split()))
