@@ -108,6 +108,21 @@ def test_a_piece_of_work_from_its_start_to_its_publishing(server, repository, mo
     assert run_sql(server, "SELECT key FROM search_passages WHERE key LIKE :id", id=f"{session.id}%") == []
 
 
+def test_only_a_sessions_own_commits_are_its_evidence(server, repository):
+    remote = repository()
+    session, unborn = (server.admin.start(server.add_project(each)) for each in (remote, repository({})))
+    for each in (session, unborn):
+        each.bash("echo mine > mine; git add mine; git commit -qm Mine")
+    git(remote, "commit", "-q", "--allow-empty", "-m", "Theirs")
+    session.post("/update")
+    session.bash("git commit -q --allow-empty -m Last")
+
+    def subjects(of):
+        return [item["subject"] for item in timeline(server.admin, session=of.id, kind="commit")]
+
+    assert (subjects(session), subjects(unborn)) == (["Mine", "Merge origin/main", "Last"], ["Mine"])
+
+
 def test_each_reads_only_what_their_role_and_scope_allow(server, project, session, model):
     lead, observer, stranger = (
         server.person("admin", project),

@@ -72,6 +72,9 @@ def test_a_session_keeps_one_result_and_later_sessions_of_its_project_get_it(ser
     assert 'origin="agent' in prompt and SQLITE not in model.requests[-1].body["messages"][0]["content"]
     assert prompt_of(later, model).count(SQLITE) == 1 and SQLITE not in str(later.log())
     assert later.events("memory_recalled") == [{"revisions": {second["id"]: 2}, "origins": ["agent"]}]
+    assert (
+        second["id"] in later.client.get("/registeros", params={"session": later.id, "kind": "memory"}).text
+    )
     assert SQLITE in prompt_of(server.admin.start(project, "Where invoices are stored"), model, "Go ahead")
     for elsewhere in (server.add_project(), "__free__"):
         assert SQLITE not in prompt_of(server.admin.start(elsewhere), model)
@@ -138,6 +141,7 @@ def test_roles_and_scopes(server, project, model):
         {"key": '"><b>'},
         {"key": model.key},
         {"text": " "},
+        {"text": "u\0t\0f\0"},
         {"text": "x" * 6_001},
     ):
         assert developer.post(MEMORY, json=note | {"key": "other"} | bad).status_code == 422

@@ -111,6 +111,7 @@ class SessionEvidence:
     kinds: Collection[type[Event]] = (
         *closing_kinds,
         *rounds.KINDS,
+        events.MemoryRecalled,
         events.CommandStarted,
         events.ToolFinished,
     )
@@ -162,6 +163,8 @@ def _milestone(event: Event) -> Fact | None:
             return Fact("session", "session.start", event.author, event.objective, details=details)
         case events.SessionFinished():
             return Fact("session", "session.finish", event.author, "")
+        case events.MemoryRecalled():
+            return Fact("memory", "memory.recall", "", " ".join(event.revisions), details=event.model_dump())
         case work_events.CommitSeen():
             details = {"commit": event.commit, "agent": event.agent, "git_author": event.git_author}
             return Fact("commit", "commit.made", event.author, event.subject, details=details)

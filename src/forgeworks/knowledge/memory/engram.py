@@ -194,6 +194,8 @@ class Engram:
 
 def checked_text(text: str) -> str:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").strip()
+    if "\0" in text:
+        raise Invalid(_("That is not plain text."), _("Save it as UTF-8."))
     if not 0 < len(text) <= LONGEST_TEXT:
         raise Invalid(
             _(
