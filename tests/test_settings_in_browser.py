@@ -249,7 +249,7 @@ def test_each_role_gets_its_part_of_a_projects_page_and_typing_outlives_an_updat
     assert options.items() <= owner.ok("GET", f"{api}/options").items()
 
 
-def test_installing_shows_progress_then_a_failure_and_a_lost_key_is_mended(launch, browse, tmp_path):
+def test_installing_mending_a_lost_key_and_every_section_on_a_phone(launch, browse, tmp_path):
     server = launch(**without_programs(tmp_path))
     page = browse(server.admin, "/settings/agents")
     codex = page.locator("#agent-codex-cli")
@@ -277,13 +277,12 @@ def test_installing_shows_progress_then_a_failure_and_a_lost_key_is_mended(launc
     expect(page.locator("#unreadable")).to_have_count(0)
     confirm(page, button(page, "Rotate the key"))
     expect(page.locator("#vault-key output")).to_contain_text("Back up vault.key")
+    check_every_section_on_a_phone_in_portuguese(server, browse)
 
 
-def test_every_section_is_accessible_on_a_phone_in_portuguese(launch, repository, browse):
-    server = launch()
-    project = server.add_project(repository())
+def check_every_section_on_a_phone_in_portuguese(server, browse):
+    project = server.add_project()
     server.with_key(server.person("developer", project), ["chat"], monthly_cap_usd=0)
-    server.admin.ok("PUT", "/api/v1/models/providers/groq", json={"key": unique("made-up")})
     server.admin.ok("PUT", "/api/v1/spend/cap", json={"monthly_cap_usd": 0})
     page = browse(server.admin, "/settings", locale="pt-BR", viewport=PHONE, color_scheme="dark")
     addresses = page.locator(".sections a").evaluate_all("(links) => links.map((link) => link.pathname)")
