@@ -19,7 +19,7 @@ from forgeworks.knowledge.search.writing import Writing
 
 SPARE_CANDIDATES = 30
 # The best hit must reach the first for any to be relevant. Having shown that, the query is allowed weaker ones.
-RELEVANT, ALSO_RELEVANT = 0.4, 0.3
+RELEVANT, ALSO_RELEVANT = 0.41, 0.3
 
 _VISIBLE = sa.select(shelves).where(
     shelves.c.collection == sa.bindparam("collection"),

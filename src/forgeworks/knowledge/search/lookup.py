@@ -1,7 +1,6 @@
 """One search: gather candidates from the shelves in reach, by keywords and by meaning, and rank them."""
 
 import asyncio
-import heapq
 from collections.abc import Awaitable, Collection, Sequence
 from typing import TypeVar
 
@@ -19,9 +18,10 @@ T = TypeVar("T")
 
 QUERY_CHARACTERS = 1_000  # more than the model reads
 ANSWER_SECONDS = 3
+PLENTY = 2_000
+WITH_NEIGHBOURS = 20
 
 _IDS_OF_KEYS = IDS.where(IN_REACH, passages.c.key.in_(sa.bindparam("keys", expanding=True)))
-_CHOSEN = sa.bindparam("ids", expanding=True, type_=sa.Integer)
 _SEED = passages.alias("seed")
 _IS_NEAR = sa.and_(
     passages.c.shelf_id == _SEED.c.shelf_id,
@@ -30,10 +30,15 @@ _IS_NEAR = sa.and_(
         _SEED.c.position + min(NEIGHBOURS_WORDS), _SEED.c.position + max(NEIGHBOURS_WORDS)
     ),
 )
-_NEIGHBOURS = sa.select(passages.c.id).join_from(_SEED, passages, _IS_NEAR).where(_SEED.c.id.in_(_CHOSEN))
+_NEIGHBOURS = (
+    sa.select(passages.c.id)
+    .join_from(_SEED, passages, _IS_NEAR)
+    .where(_SEED.c.id.in_(sa.bindparam("best", expanding=True)))
+)
+_THREAD = sa.cast(passages.c.shelf_id, sa.Text) + " " + passages.c.thread
 _CANDIDATES = sa.select(
-    *passages.c["id", "key", "text", "author", "terms", "words", "shelf_id", "thread", "position"]
-).where(IN_REACH, passages.c.id.in_(_CHOSEN) | passages.c.id.in_(_NEIGHBOURS))
+    *passages.c["id", "key", "text", "author", "terms", "words"], _THREAD, passages.c.position
+).where(IN_REACH, passages.c.id.in_(sa.bindparam("ids", expanding=True)) | passages.c.id.in_(_NEIGHBOURS))
 
 
 class Lookup:
@@ -54,7 +59,7 @@ class Lookup:
         among = None if keys is None else await self._ids(_IDS_OF_KEYS, keys=list(keys))
         text = query[:QUERY_CHARACTERS].encode(errors="replace").decode()
         nearest, words = await asyncio.gather(self._nearest(text, among, count), self._look_up(query))
-        candidates = await self._with_neighbours({*nearest, *_best_by_keywords(words, among, count)})
+        candidates = await self._candidates(nearest, _best_by_keywords(words, among, count))
         await self._measure(text, candidates)
         ranked = Ranking(words, self._words / self._passages, candidates).best_first()
         return [(score, each) for score, each in ranked if among is None or each.id in among]
@@ -72,8 +77,11 @@ class Lookup:
         listed = await self._database.scalar(query, {"shelves": self._shelves, **values})
         return frozenset(map(int, (listed or "").split()))
 
-    async def _with_neighbours(self, ids: Collection[int]) -> list[Candidate]:
-        rows = await self._database.all(_CANDIDATES, {"shelves": self._shelves, "ids": list(ids)})
+    async def _candidates(self, *rankings: list[int]) -> list[Candidate]:
+        """All that are ranked, and the neighbours of the best."""
+        ids = [each for ranking in rankings for each in ranking]
+        best = [each for ranking in rankings for each in ranking[:WITH_NEIGHBOURS]]
+        rows = await self._database.all(_CANDIDATES, {"shelves": self._shelves, "ids": ids, "best": best})
         return [Candidate(*row) for row in rows]
 
     async def _nearest(self, text: str, among: Collection[int] | None, count: int) -> list[int]:
@@ -99,11 +107,12 @@ class Lookup:
 
 
 def _best_by_keywords(words: Sequence[Word], among: frozenset[int] | None, count: int) -> list[int]:
-    """By the weight of the words that each has, and then the newest."""
+    """By the weight of the words that each has, then the newest. Common words only add to what rare ones found."""
     weights: dict[int, float] = {}
-    for word in words:
-        for passage in word.passages if among is None else word.passages & among:
-            weights[passage] = weights.get(passage, 0) + word.weight
-    return [
-        passage for _weight, passage in heapq.nlargest(count, zip(weights.values(), weights, strict=True))
-    ]
+    for word in sorted(words, key=lambda word: -word.weight):
+        found = word.passages if among is None else word.passages & among
+        raised = {passage: weights[passage] + word.weight for passage in found.intersection(weights)}
+        if len(weights) < PLENTY:
+            weights |= dict.fromkeys(found, word.weight)
+        weights |= raised
+    return sorted(sorted(weights, reverse=True), key=weights.__getitem__, reverse=True)[:count]

@@ -33,7 +33,7 @@ class Word:
     weight: float
 
 
-@dataclass
+@dataclass(slots=True)
 class Candidate:
     id: int
     key: str
@@ -41,14 +41,9 @@ class Candidate:
     author: str
     terms: str
     words: int
-    shelf_id: int
-    thread_name: str | None
+    thread: str | None
     position: int
     similarity: float | None = None
-
-    @cached_property
-    def thread(self) -> tuple[int, str] | None:
-        return None if self.thread_name is None else (self.shelf_id, self.thread_name)
 
 
 def rarity(found_in: int, passages: int) -> float:
@@ -73,11 +68,8 @@ class Ranking:
             (score + THREAD_WEIGHT * (best_in.get(each.thread, score) - score), each)
             for score, each in scored
         ]
-        return [
-            (score, each)
-            for score, each in sorted(lifted, key=_order)
-            if score >= FAINTEST or self._counts[each.id]
-        ]
+        kept = [(score, each) for score, each in lifted if score >= FAINTEST or self._counts[each.id]]
+        return sorted(kept, key=_order)
 
     def _score(self, candidate: Candidate) -> float:
         keywords = self._keywords(candidate)
@@ -103,10 +95,10 @@ class Ranking:
         )
 
     def _neighbours(self, candidate: Candidate, shares: Mapping[int, float]) -> list[tuple[float, Candidate]]:
-        places = (
-            (share, (candidate.thread, candidate.position + distance)) for distance, share in shares.items()
-        )
-        return [(share, self._places[place]) for share, place in places if place in self._places]
+        thread, position, places = candidate.thread, candidate.position, self._places
+        return [
+            (share, each) for step, share in shares.items() if (each := places.get((thread, position + step)))
+        ]
 
     def _count_words(self, candidate: Candidate) -> dict[int, float]:
         """How often it has each word of the query, by the word's place there, allowing for its length."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from forgeworks.knowledge.search.embedder.weights import Floats
 
 Rows = NDArray[numpy.intp]
-MEASURED_ROWS = 2_000
+MEASURED_ROWS = 1_000
 NO_SHELF = 0
 
 
