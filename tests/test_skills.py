@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.database import run_sql
 from tests.support.repositories import commit, git
 from tests.support.server import unique
 from tests.support.skills import Skills, manifest, write_files
@@ -344,6 +345,14 @@ def test_a_personal_skill_is_private_until_it_is_shared(server, admin):
     admin.make_usable(name, grants=["github.pr.read"])
     assert author.do(name, "share", shared=False)["granted"] == [] and name not in other.listed()
     author.client.ok("DELETE", f"/api/v1/skills/{name}")
+
+    def recorded(reader):
+        found = reader.client.ok("GET", "/api/v1/evidence", params={"q": name})["items"]
+        return {(each["action"], each["author"]) for each in found}
+
+    assert eventually(lambda: ("skill.delete", author.client.username) in recorded(author))
+    assert {("skill.share", author.client.username), ("skill.block", "admin")} <= recorded(admin)
+    assert ("skill.create", author.client.username) not in recorded(admin) and recorded(other) == set()
     assert name not in author.listed() and author.create(name)["compatibility"]["octopus"] == "unknown"
 
 
@@ -448,7 +457,7 @@ def test_requirements_are_judged_by_the_sandbox_and_return_by_themselves(server,
     admin.client.ok("DELETE", f"/api/v1/skills/{name}")
 
 
-def test_decisions_survive_a_restart_and_a_change_meanwhile_is_noticed(launch, database):
+def test_decisions_survive_a_restart_and_an_upgrade_and_edits_are_noticed(launch, database):
     server = launch(start=False, **database)
     folder = write_files(
         server.folder / "user" / ".agents" / "skills",
@@ -460,12 +469,17 @@ def test_decisions_survive_a_restart_and_a_change_meanwhile_is_noticed(launch, d
         admin.do(name, "approve")
     admin.do("security", "block", reason="We have our own")
     admin.do("review.code", "revoke", permission="github.ci.read")
+    shipped = {name: admin.show(name)["digest"] for name in ("security", "review.code")}
 
     server.crash()
+    for digest in shipped.values():  # as if an earlier release had shipped other texts
+        run_sql(server, "UPDATE skills SET document = replace(document, :digest, 'earlier')", digest=digest)
     write_files(folder, {"edited/new.txt": "A new file"})
     server.start()
 
     eventually(lambda: admin.listed()["edited"]["state"] == "discovered")
     skills = admin.listed()
     assert (skills["kept"]["state"], skills["security"]["state"]) == ("approved", "blocked")
-    assert "github.ci.read" not in skills["review.code"]["granted"]
+    upgraded = skills["review.code"]
+    assert (upgraded["state"], upgraded["granted"]) == ("approved", ["github.pr.read", "repository.read"])
+    assert {name: skills[name]["digest"] for name in shipped} == shipped

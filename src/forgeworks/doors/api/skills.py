@@ -66,7 +66,7 @@ class Approval(Reading):
 
 
 class Block(Body):
-    reason: Line
+    reason: Note
 
 
 class Grant(Body):

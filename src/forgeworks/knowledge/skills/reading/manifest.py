@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+from unicodedata import normalize
 
 import yaml
 from pydantic import BaseModel
@@ -85,7 +86,7 @@ def split(text: str) -> tuple[str | None, str]:
 
 def as_name(text: str) -> str:
     """Safe as a folder's name, in an address and on a command line. Empty if nothing of it is."""
-    if NAME.fullmatch(text):
+    if NAME.fullmatch(text := normalize("NFC", text)):  # macOS writes an accent as a character of its own
         return text
     return re.sub(rf"(?:[^\w.]|{_FOUR_BYTES})+", "-", text.lower()).lstrip("._-")[:64].rstrip(".-")
 
@@ -160,4 +161,4 @@ def _gathered(sections: list[Fields], field: str, separator: str = r"[,\s]") -> 
 
 def _line(value: object) -> str:
     words = value.split() if isinstance(value, str) else []
-    return "".join(filter(str.isprintable, " ".join(words))).strip()
+    return "".join(filter(str.isprintable, normalize("NFC", " ".join(words)))).strip()
