@@ -60,7 +60,17 @@ from forgeworks.sessions.handoff import Relay
 from forgeworks.sessions.lifecycle import Lifecycle
 from forgeworks.sessions.outputs import Outputs
 from forgeworks.sessions.recall import AgentMemory
+from forgeworks.sessions.recipes.book import RecipeBook
+from forgeworks.sessions.recipes.runs import Runs
+from forgeworks.sessions.recipes.skill_tests import SkillTests
+from forgeworks.sessions.recipes.stepping import Stepper
 from forgeworks.sessions.scheduler import Scheduler
+from forgeworks.sessions.skills.consent import Consent
+from forgeworks.sessions.skills.eligibility import Eligibility
+from forgeworks.sessions.skills.offers import Offers
+from forgeworks.sessions.skills.opening import Opener
+from forgeworks.sessions.skills.service import SessionSkills
+from forgeworks.sessions.skills.uses import Uses
 from forgeworks.sessions.steering import Steering
 from forgeworks.sessions.summaries import Summaries
 from forgeworks.sessions.topics import Topics
@@ -131,8 +141,11 @@ class _Agents:
             [BUILT_IN, *(profile.name for profile in profiles)],
         )
         self.authority = Authority(ground.directory, home.keys)
-        self.dispatcher = Dispatcher[Turn](ground.decisions, self.authority.check)
-        self.dispatcher.register(*CodingTools(checkouts, ground.egress).capabilities())
+        self.consent = Consent(ground.decisions)
+        self.eligibility = Eligibility(self.skills.catalogue, self.skills.availability, self.consent)
+        self.uses = uses = Uses(ground.log, self.skills.catalogue, self.eligibility)
+        self.dispatcher = Dispatcher[Turn](ground.decisions, self.authority.check, uses.withheld)
+        self.dispatcher.register(*CodingTools(checkouts, ground.egress, uses.withheld).capabilities())
         transcripts, summariser = Transcripts(ground.log), Summariser(models.completions)
         self.sources = sources = ContextSources()
         octopus = Octopus(
@@ -203,6 +216,23 @@ class _Sessions:
         self.steering = Steering(log, directory, scheduler, roster, chooser, self.taker, checkouts)
 
 
+class _SkillsInSessions:
+    def __init__(self, home: Home, ground: _Ground, agents: _Agents, sessions: _Sessions) -> None:
+        catalogue, directory, decisions = agents.skills.catalogue, ground.directory, ground.decisions
+        opener = Opener(catalogue, agents.uses, agents.consent, ground.checkouts)
+        agents.dispatcher.register(opener.capability())
+        agents.sources.register(Offers(ground.index, agents.uses, agents.consent, opener))
+        self.service = service = SessionSkills(
+            directory, agents.chooser, agents.eligibility, decisions, sessions.answers
+        )
+        stepper = Stepper(home.people, agents.authority, service, decisions, ground.checkouts)
+        self.runs = Runs(
+            ground.log, directory, sessions.scheduler, sessions.steering, decisions, service, stepper
+        )
+        self.recipes = RecipeBook(home.database, home.projects, catalogue, home.audit)
+        self.tests = SkillTests(catalogue, agents.chooser, sessions.lifecycle, self.runs)
+
+
 class _Workbench:
     def __init__(self, home: Home, ground: _Ground, sessions: _Sessions) -> None:
         log, directory, checkouts, mirrors = ground.log, ground.directory, ground.checkouts, ground.mirrors
@@ -263,6 +293,7 @@ class Application:
         self._ground = ground = _Ground(home)
         self._agents = agents = _Agents(home, ground, models)
         self._sessions = sessions = _Sessions(home, ground, agents, models)
+        self._in_sessions = in_sessions = _SkillsInSessions(home, ground, agents, sessions)
         self._workbench = workbench = _Workbench(home, ground, sessions)
         self._records = records = _Records(home, ground, agents, sessions, models)
         self.sandbox, self.dispatcher = ground.sandbox, agents.dispatcher
@@ -302,6 +333,10 @@ class Application:
             attachments=ground.attachments,
             health=Health(home, ground.sandbox, models, agents.chooser),
             conversations=sessions.conversations,
+            session_skills=in_sessions.service,
+            recipes=in_sessions.recipes,
+            runs=in_sessions.runs,
+            skill_tests=in_sessions.tests,
             steering=sessions.steering,
             review=workbench.review,
             files=workbench.files,
@@ -337,6 +372,7 @@ class Application:
                 workbench.terminal,
                 workbench.building,
                 workbench.publisher,
+                self._in_sessions.runs,
                 sessions.answers,
                 sessions.scheduler,
             ):
@@ -348,6 +384,7 @@ class Application:
                 stack.push_async_callback(worker.close)
             await sessions.scheduler.open()
             await ground.checkouts.resume()
+            await self._in_sessions.runs.resume(self.home.settings.worker)
             await workbench.publisher.resume(self.home.settings.worker)
             http = HttpServer(web_application(self.services, host), listener, websockets=True)
             stack.push_async_callback(http.close)

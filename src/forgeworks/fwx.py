@@ -14,7 +14,7 @@ import re
 import sys
 import time
 from collections import Counter
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import cache, partial
 from itertools import islice, starmap
 
@@ -22,6 +22,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+    from contextlib import AbstractContextManager
     from http.client import HTTPResponse
     from pathlib import Path
     from typing import Any, NoReturn, TextIO
@@ -37,7 +38,7 @@ SILENCE_SECONDS = 15  # a live stream has a heartbeat every 10
 RECONNECT_SECONDS = 15 * 60
 PATCHES_AT_ONCE = 4
 LONGEST_LOG_LINE = 500
-REACH, PUBLISH = "network.reach", "publish"
+REACH, PUBLISH, USE_SKILL, RECIPE_STEP = "network.reach", "publish", "skill.use", "recipe.step"
 
 
 class Failure(Exception):
@@ -595,6 +596,19 @@ class Narrator:
     def on_decision_answered(self, data: Json) -> None:
         self._aside.line(verdict(data["author"], data["approved"], data["request"]), YELLOW)
 
+    def on_skill_used(self, data: Json) -> None:
+        self._aside.line(one_line(_("{agent} uses the skill {skill}.", **data)), DIM)
+
+    def on_recipe_step_started(self, data: Json) -> None:
+        if data["recipe"]:
+            self._aside.line(one_line(_("{recipe}, step {step} of {steps}: {skill}", **data)), BOLD)
+
+    def on_recipe_finished(self, data: Json) -> None:
+        if data["outcome"] != "done":
+            self._aside.line(_("It ended at step {step}. {cause}", **data).strip(), RED)
+        elif data["recipe"]:
+            self._aside.line(_("The recipe {recipe} is done.", **data), GREEN)
+
     def on_turn_finished(self, data: Json) -> None:
         self._running.clear()
         if data["outcome"] == "cancelled":
@@ -652,7 +666,12 @@ def not_published(failure: Json) -> str:
 
 
 def gist(request: Json) -> str:
-    gists = {REACH: _("reach {host}"), PUBLISH: _("publish {commit:.12} to {branch}")}
+    gists = {
+        REACH: _("reach {host}"),
+        PUBLISH: _("publish {commit:.12} to {branch}"),
+        USE_SKILL: _("use the skill {skill} in this session"),
+        RECIPE_STEP: _("step {step} of the recipe {recipe}"),
+    }
     action = request["action"]
     return one_line(gists[action].format_map(request["details"]) if action in gists else action)
 
@@ -1689,21 +1708,25 @@ def publish(args: Namespace) -> None:
     "List what needs you, or answer a decision",
     arg("session", "only this session's", metavar="ID", type=session_id, nargs="?"),
     arg("decision", "the decision to answer", metavar="DECISION", nargs="?"),
+    arg("--skill", "decide on a high-risk skill, for this session alone", type=skill_name),
     flag("--refuse", "refuse it"),
     flag("--project", "allow a host for the whole project"),
     arg("--note", "a word to the agent, kept with the answer", default=""),
     JSON,
-    example="FWX-abc123\nFWX-abc123 DEC-0123456789ab --project",
+    example="FWX-abc123\nFWX-abc123 DEC-0123456789ab --project\nFWX-abc123 --skill deploy --refuse",
 )
 def approve(args: Namespace) -> None:
-    if args.decision is None and (args.refuse or args.project or args.note):
+    if args.skill and args.session and not (args.decision or args.project):
+        return decide_on_skill(args, args.session)
+    if args.skill or (args.decision is None and (args.refuse or args.project or args.note)):
         raise Failure(_("Name the session and the decision to answer; fwx approve lists them."), USAGE)
     if args.session is None:
         return paragraphs(args, list(every("attention")), show_need, _("Nothing needs you."))
     session = get(f"sessions/{args.session}")
     if args.decision is None:
         waiting = list(every("decisions", session=session["id"], state="pending"))
-        return paragraphs(args, waiting, show_waiting, _("Nothing waits for a decision."))
+        paragraphs(args, waiting, show_waiting, _("Nothing waits for a decision."))
+        return None if args.json else show_undecided(session["id"])
     for decision in every("decisions", session=session["id"]):
         if decision["id"].lower() == args.decision.lower():
             return answer_decision(args, session, decision)
@@ -2507,6 +2530,261 @@ def sandbox_variables(args: Namespace) -> None:
     listing(args, rows, _("VARIABLE VALUE"), lambda each: (each["name"], each["value"]), _("None is set."))
 
 
+topic("Skills in a session, and recipes")
+
+RECIPE = arg("recipe", "a name from fwx recipes", metavar="RECIPE")
+OF_PROJECT = arg("--project", "a project's, rather than the organisation's")
+REQUEST = arg("words", "what to work on, or - to read it from standard input", metavar="REQUEST", nargs="*")
+APPROVAL = "approval"
+
+
+@command(
+    "session-skills",
+    "List what a session's agent can use, and why each other skill cannot run",
+    SESSION,
+    JSON,
+)
+def session_skills(args: Namespace) -> None:
+    listed = skills_of(args.session)
+    listing(args, listed, _("SKILL STATUS USES WHY"), session_skill_row, _("The catalogue is empty."))
+
+
+def skills_of(session: str) -> list[Json]:
+    return list(every(f"sessions/{session}/skills"))
+
+
+def session_skill_row(skill: Json) -> Sequence[object]:
+    why = [f"{reason['cause']} {reason['next_step']}".strip() for reason in skill["reasons"]]
+    if not why and (lacking := [each for each in skill["declared"] if each not in skill["granted"]]):
+        why = [_("Not granted: {permissions}.", permissions=", ".join(lacking))]
+    return skill["key"], _(skill["status"]), skill["uses"] or _("never"), " ".join(why)
+
+
+def decide_on_skill(args: Namespace, session: str) -> None:
+    """What waits may be someone else's private skill, which the list would not hold."""
+    listed = [(each["key"], each["name"], each["decision_digest"]) for each in skills_of(session)]
+    for asked in every("decisions", session=session, state="pending"):
+        if asked["action"] == USE_SKILL:
+            key = asked["details"]["skill"]
+            listed.append((key, key.rpartition(":")[2], asked["digest"]))
+    found = {key: digest for key, name, digest in reversed(listed) if digest and args.skill in (key, name)}
+    key, digest = found.popitem() if len(found) == 1 else (args.skill, "-")  # the server says what is amiss
+    path = f"sessions/{session}/skills/{quoted(key)}/decision"
+    answered = post(path, approve=not args.refuse, digest=digest, note=args.note)
+    report(args, answered, verdict(answered["answered_by"], not args.refuse, answered))
+
+
+def show_undecided(session: str) -> None:
+    """Risky skills that nobody has been asked about yet."""
+    for skill in skills_of(session):
+        if skill["status"] == "undecided":
+            out.line(one_line(f"{skill['key']}: {session_skill_row(skill)[-1]}"), DIM)
+
+
+@command(
+    "skill run",
+    "Have a session's agent follow one skill",
+    SESSION,
+    SKILL,
+    REQUEST,
+    NO_FOLLOW,
+    LIVE_JSON,
+    example='FWX-abc123 review.code "Mind the migration"',
+)
+def run_skill(args: Namespace) -> None:
+    start_run(args, f"skills/{quoted(args.skill)}/run")
+
+
+def start_run(args: Namespace, route: str, **body: object) -> None:
+    with request_from(args.words) as text:
+        started = post(f"sessions/{args.session}/{route}", slow=False, request=text, **body)
+    if get(f"sessions/{args.session}")["state"] == "paused":
+        raise Failure(how_to_resume(args.session))
+    if args.no_follow:
+        return report(args, started, _("Started. To watch: fwx attach {id}", id=args.session), DIM)
+    end = follow_run(args.session, started["seq"], Narrator(args.session, err, args.json).tell)
+    if end["kind"] == "recipe_waiting":
+        hint = _("It goes on by itself after the answer. See: fwx approve {id}", id=args.session)
+        raise Failure(hint, NO_VERDICT)
+    if end["data"].get("outcome") != "done":
+        sys.exit(FAILED)
+    return None
+
+
+def request_from(words: list[str]) -> AbstractContextManager[str]:
+    return message_from(words) if words else nullcontext("")
+
+
+def follow_run(session: str, after: int, tell: Callable[[Json], object]) -> Json:
+    """The event at which it ends, or comes to wait for a person."""
+    try:
+        for event in follow(session, after):
+            tell(event)
+            if event["kind"] in ("recipe_finished", "recipe_waiting", "session_paused", "session_finished"):
+                break
+    except KeyboardInterrupt:
+        raise Failure(
+            _("Detached; it goes on. To stop it: fwx recipes stop {id}", id=session), INTERRUPTED
+        ) from None
+    return event
+
+
+@command(
+    "skills test",
+    "Try an approved skill on an agent, with the cases in its tests.toml or with one given here",
+    SKILL,
+    REQUEST,
+    arg("--agent", "the agent to try it on (default: octopus)", default="octopus"),
+    arg("--project", "run in a checkout of this project"),
+    arg(
+        "--expect",
+        "words that the reply must hold; may be repeated",
+        metavar="TEXT",
+        action="append",
+        default=[],
+    ),
+    arg("--check", "a shell command that must then succeed", metavar="COMMAND", default=""),
+    flag("--record", "if every case passes, record it as portable, in your name"),
+    JSON,
+    example='changelog --agent codex-cli --record\nchangelog "Describe the last commit" --expect Added',
+)
+def try_skill(args: Namespace) -> None:
+    if args.record and args.words and not (args.expect or args.check):
+        raise Failure(_("A case that cannot fail shows nothing: add --expect or --check."), USAGE)
+    with request_from(args.words) as text:
+        case = {"request": text, "expect": args.expect, "check": args.check}
+        test = post(
+            f"skills/{quoted(args.skill)}/test", agent=args.agent, project=args.project, slow=True, **case
+        )
+    test["cases"] = [each | outcome_of_case(each["session"]) for each in test["cases"]]
+    print_json(test) if args.json else table(
+        [_("RESULT SESSION REQUEST WHY").split(), *map(case_row, test["cases"])], True
+    )
+    results = {each["result"] for each in test["cases"]}
+    if results != {"passed"}:
+        sys.exit(FAILED if "failed" in results else NO_VERDICT)
+    if args.record:
+        record_as_portable(test, args.agent)
+
+
+def outcome_of_case(session: str) -> Json:
+    end = follow_run(session, 0, lambda _event: None)
+    if end["kind"] == "recipe_waiting":
+        return {"result": "waiting", "cause": _("To answer: {command}", command=f"fwx approve {session}")}
+    return {
+        "result": "passed" if end["data"].get("outcome") == "done" else "failed",
+        "cause": end["data"].get("cause", ""),
+    }
+
+
+def case_row(case: Json) -> Sequence[object]:
+    return _(case["result"]), case["session"], fit(one_line(case["request"]), 40), case["cause"]
+
+
+def record_as_portable(test: Json, agent: str) -> None:
+    path = f"skills/{quoted(test['skill'])}"
+    if get(path)["digest"] != test["digest"]:
+        raise Failure(_("The skill changed during the test, so nothing was recorded."))
+    note = _("Passed in {sessions}", sessions=", ".join(each["session"] for each in test["cases"]))
+    post(f"{path}/compat", agent=agent, compatibility="portable", note=note)
+    err.line(_("Recorded as portable on {agent}.", agent=agent), GREEN)
+
+
+@command(
+    "recipes",
+    "List the recipes",
+    arg("--project", "only those that it can run"),
+    JSON,
+    example="create --help",
+)
+def recipes(args: Namespace) -> None:
+    found = list(every("recipes", project=args.project))
+    empty = _("There is no recipe yet. See: fwx recipes create --help")
+    listing(args, found, _("RECIPE PROJECT STEPS DESCRIPTION"), recipe_row, empty)
+
+
+def recipe_row(recipe: Json) -> Sequence[object]:
+    words = [word for step in recipe["steps"] for word in [_(APPROVAL)] * step["approval"] + [step["skill"]]]
+    return recipe["name"], recipe["project"] or "-", " > ".join(words), recipe["description"]
+
+
+@command(
+    "recipes create",
+    "Keep a sequence of skills, with approvals between",
+    arg("recipe", "its name", metavar="RECIPE"),
+    arg("words", "SKILL, SKILL=REQUEST, or approval to wait for a reviewer there", metavar="STEP", nargs="*"),
+    arg("--file", "the steps as a JSON list, which can also hold expect and check", type=file_text),
+    arg("--description", "what it is for", default=""),
+    OF_PROJECT,
+    flag("--replace", "replace the recipe of that name"),
+    JSON,
+    example='fix debug approval "test.write=Cover the fix" review.code --project acme/portal',
+)
+def create_recipe(args: Namespace) -> None:
+    if bool(args.words) == (args.file is not None):
+        raise Failure(_("Give the steps as arguments, or with --file."), USAGE)
+    try:
+        steps = steps_in(args.words) if args.words else json.loads(args.file)
+    except ValueError as error:
+        raise Failure(_("The file is not JSON: {error}", error=error), USAGE) from None
+    facts = {"description": args.description, "project": args.project, "replace": args.replace}
+    saved = post("recipes", name=args.recipe, steps=steps, **facts)
+    report(args, saved, _("Saved. To run it: fwx recipes run ID {name}", name=saved["name"]))
+
+
+def steps_in(words: list[str]) -> list[Json]:
+    if words[-1] == APPROVAL:
+        raise Failure(_("An approval goes before the step that it allows."), USAGE)
+    steps = []
+    for before, word in zip(["", *words], words):
+        skill, _equals, request = word.partition("=")
+        if word != APPROVAL:
+            steps.append({"skill": skill, "request": request, "approval": before == APPROVAL})
+    return steps
+
+
+@command("recipes remove", "Delete a recipe; runs that have started go on", RECIPE, OF_PROJECT)
+def remove_recipe(args: Namespace) -> None:
+    remove(with_query(f"recipes/{quoted(args.recipe)}", {"project": args.project}))
+    out.line(_("Removed {name}.", name=args.recipe))
+
+
+@command(
+    "recipes run",
+    "Run a recipe in a session, and follow it until it ends or needs a reviewer",
+    SESSION,
+    RECIPE,
+    REQUEST,
+    arg("--from", "start at this step", metavar="N", dest="first_step", type=count, default=1),
+    NO_FOLLOW,
+    LIVE_JSON,
+    example='FWX-abc123 fix "Totals are wrong for refunds"',
+)
+def run_recipe(args: Namespace) -> None:
+    start_run(args, "recipe", recipe=args.recipe, first_step=args.first_step)
+
+
+@command("recipes status", "Show how far a session's latest recipe has come", SESSION, JSON)
+def recipe_status(args: Namespace) -> None:
+    show_run(args, get(f"sessions/{args.session}/recipe"))
+
+
+@command("recipes stop", "Stop a session's recipe, and the step that is under way", SESSION, JSON)
+def stop_recipe(args: Namespace) -> None:
+    show_run(args, remove(f"sessions/{args.session}/recipe"))
+
+
+def show_run(args: Namespace, run: Json) -> None:
+    if args.json:
+        return print_json(run)
+    earlier = ["skipped"] * (run["first_step"] - 1) + ["done"] * (run["step"] - run["first_step"])
+    states = [*map(_, earlier), _(run["state"]), *["-"] * len(run["steps"])]
+    steps = enumerate(zip(states, run["steps"]), 1)
+    rows = [(number, state, step["skill"], step["request"]) for number, (state, step) in steps]
+    table([_("STEP STATE SKILL REQUEST").split(), *rows], headed=True)
+    return out.line(run["cause"], RED) if run["cause"] else None
+
+
 topic("Projects and agents")
 
 
@@ -2879,7 +3157,7 @@ environment:
 
 exit codes:
   0 done; 1 refused, or the turn failed, was cancelled or is paused; 2 wrong usage; 3 not signed in;
-  4 server unreachable; 5 CI has no verdict; 130 interrupted; 141 output closed.
+  4 server unreachable; 5 CI has no verdict, or a run waits; 130 interrupted; 141 output closed.
   Commands that run something pass on its code.
 """
 
@@ -3604,6 +3882,77 @@ Token (hidden): => Token (oculto):
 Forget the stored GitHub address and credential => Esquece o endereço e a credencial do GitHub guardados
 
 Your account => Sua conta
+Skills in a session, and recipes => Skills numa sessão, e receitas
+a name from fwx recipes => um nome de fwx recipes
+a project's, rather than the organisation's => de um projeto, e não da organização
+what to work on, or - to read it from standard input => no que trabalhar, ou - para ler da entrada padrão
+List what a session's agent can use, and why each other skill cannot run
+  => Lista o que o agente da sessão pode usar, e por que cada outra skill não roda
+SKILL STATUS USES WHY => SKILL SITUAÇÃO USOS MOTIVO
+The catalogue is empty. => O catálogo está vazio.
+Not granted: {permissions}. => Sem concessão: {permissions}.
+undecided => sem decisão
+unavailable => indisponível
+untested => não testada
+incompatible => incompatível
+unapproved => não aprovada
+approval => aprovação
+done => concluído
+stopped => interrompido
+running => executando
+Have a session's agent follow one skill => Faz o agente da sessão seguir uma skill
+Started. To watch: fwx attach {id} => Começou. Para acompanhar: fwx attach {id}
+It goes on by itself after the answer. See: fwx approve {id}
+  => Continua por conta própria depois da resposta. Veja: fwx approve {id}
+Detached; it goes on. To stop it: fwx recipes stop {id}
+  => Desconectado; a execução continua. Para parar: fwx recipes stop {id}
+Try an approved skill on an agent, with the cases in its tests.toml or with one given here
+  => Testa uma skill aprovada num agente, com os casos do tests.toml dela ou com um dado aqui
+the agent to try it on (default: octopus) => o agente em que testar (padrão: octopus)
+run in a checkout of this project => roda num checkout deste projeto
+words that the reply must hold; may be repeated => palavras que a resposta deve conter; pode ser repetido
+a shell command that must then succeed => um comando de shell que deve dar certo em seguida
+if every case passes, record it as portable, in your name
+  => se todos os casos passarem, registra como portable, em seu nome
+A case that cannot fail shows nothing: add --expect or --check.
+  => Um caso que não pode falhar não mostra nada: use --expect ou --check.
+RESULT SESSION REQUEST WHY => RESULTADO SESSÃO PEDIDO MOTIVO
+The skill changed during the test, so nothing was recorded.
+  => A skill mudou durante o teste, e nada foi registrado.
+Passed in {sessions} => Passou em {sessions}
+Recorded as portable on {agent}. => Registrada como portable em {agent}.
+List the recipes => Lista as receitas
+only those that it can run => só as que ele pode rodar
+There is no recipe yet. See: fwx recipes create --help
+  => Ainda não há receitas. Veja: fwx recipes create --help
+RECIPE PROJECT STEPS DESCRIPTION => RECEITA PROJETO PASSOS DESCRIÇÃO
+Keep a sequence of skills, with approvals between => Guarda uma sequência de skills, com aprovações no meio
+SKILL, SKILL=REQUEST, or approval to wait for a reviewer there
+  => SKILL, SKILL=PEDIDO, ou approval para esperar ali por um revisor
+the steps as a JSON list, which can also hold expect and check
+  => os passos numa lista JSON, que também aceita expect e check
+what it is for => para que serve
+replace the recipe of that name => substitui a receita com esse nome
+Give the steps as arguments, or with --file. => Dê os passos como argumentos, ou com --file.
+The file is not JSON: {error} => O arquivo não é JSON: {error}
+Saved. To run it: fwx recipes run ID {name} => Salva. Para rodar: fwx recipes run ID {name}
+An approval goes before the step that it allows. => Uma aprovação vem antes do passo que ela libera.
+Delete a recipe; runs that have started go on => Apaga uma receita; as execuções já iniciadas continuam
+Run a recipe in a session, and follow it until it ends or needs a reviewer
+  => Roda uma receita numa sessão, e acompanha até ela terminar ou precisar de um revisor
+start at this step => começa neste passo
+Show how far a session's latest recipe has come => Mostra até onde chegou a última receita da sessão
+Stop a session's recipe, and the step that is under way => Para a receita da sessão, e o passo em andamento
+STEP STATE SKILL REQUEST => PASSO ESTADO SKILL PEDIDO
+use the skill {skill} in this session => usar a skill {skill} nesta sessão
+step {step} of the recipe {recipe} => passo {step} da receita {recipe}
+decide on a high-risk skill, for this session alone
+  => decide sobre uma skill de alto risco, só para esta sessão
+{agent} uses the skill {skill}. => {agent} usa a skill {skill}.
+{recipe}, step {step} of {steps}: {skill} => {recipe}, passo {step} de {steps}: {skill}
+It ended at step {step}. {cause} => Terminou no passo {step}. {cause}
+The recipe {recipe} is done. => A receita {recipe} foi concluída.
+
 Projects and agents => Projetos e agentes
 Models and spending => Modelos e gastos
 Sessions => Sessões
@@ -3621,8 +3970,8 @@ LC_ALL, LC_MESSAGES or LANG chooses English or Portuguese. NO_COLOR turns colour
 exit codes: => códigos de saída:
 0 done; 1 refused, or the turn failed, was cancelled or is paused; 2 wrong usage; 3 not signed in;
   => 0 feito; 1 recusado, ou o turno falhou, foi cancelado ou está pausado; 2 uso incorreto; 3 sem login;
-4 server unreachable; 5 CI has no verdict; 130 interrupted; 141 output closed.
-  => 4 servidor inacessível; 5 CI sem veredito; 130 interrompido; 141 saída fechada.
+4 server unreachable; 5 CI has no verdict, or a run waits; 130 interrupted; 141 output closed.
+  => 4 servidor inacessível; 5 CI sem veredito, ou execução à espera; 130 interrompido; 141 saída fechada.
 Commands that run something pass on its code. => Os comandos que rodam algo repassam o código recebido.
 the session's id => o id da sessão
 print JSON => imprime JSON

@@ -44,5 +44,5 @@ def writes(path, line):
 
 def uses(tool, **arguments):
     """The same for one of the platform's tools, which each agent names in its own way."""
-    prefixes = {"messages": "mcp__forgeworks__", "gemini": "discovered_tool_"}
-    return lambda request: Calls(prefixes.get(request.wire, "") + tool, arguments)
+    names = {tool, f"mcp__forgeworks__{tool}", f"discovered_tool_{tool}"}
+    return lambda request: Calls(next(iter(names.intersection(request.tool_names)), tool), arguments)

@@ -53,3 +53,20 @@ class Skills:
         for permission in grants:
             self.do(skill, "grant", permission=permission)
         return self.do(skill, "approve")
+
+
+class OwnSkills(Skills):
+    """Personal skills whose description says ABOUT-name, and whose instructions say BODY-name."""
+
+    def add(self, name, *, agents=("octopus",), approved=True, declares=(), grants=(), header="", files=None):
+        text = manifest(
+            name, f"BODY-{name}", f"ABOUT-{name}", f"permissions: [{', '.join(declares)}]\n{header}"
+        )
+        others = [
+            {"path": path, "text": content, "executable": content.startswith("#!")}
+            for path, content in (files or {}).items()
+        ]
+        key = self.create(name, text, "", files=others)["key"]
+        if approved:
+            self.make_usable(key, *agents, grants=grants)
+        return key

@@ -34,6 +34,10 @@ from forgeworks.sessions.choice import Chooser
 from forgeworks.sessions.conversation import Conversations
 from forgeworks.sessions.directory import Directory
 from forgeworks.sessions.lifecycle import Lifecycle
+from forgeworks.sessions.recipes.book import RecipeBook
+from forgeworks.sessions.recipes.runs import Runs
+from forgeworks.sessions.recipes.skill_tests import SkillTests
+from forgeworks.sessions.skills.service import SessionSkills
 from forgeworks.sessions.steering import Steering
 from forgeworks.workbench.attention import Attention
 from forgeworks.workbench.building import Building
@@ -81,6 +85,10 @@ class Services:
     skills: Registry
     meaning: Meaning
     subscriptions: Subscriptions
+    session_skills: SessionSkills
+    recipes: RecipeBook
+    runs: Runs
+    skill_tests: SkillTests
     steering: Steering
     directory: Directory
     memory: Engram

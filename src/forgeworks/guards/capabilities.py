@@ -11,6 +11,7 @@ from pydantic import BaseModel, JsonValue, ValidationError
 from forgeworks.core.errors import Problem
 from forgeworks.guards.decisions import Asker, Decisions, Request
 
+READ_CHECKOUT, WRITE_CHECKOUT = "repository.read", "repository.write"
 Status = Literal["ok", "failed", "timed_out", "refused", "waiting", "cancelled", "interrupted"]
 
 
@@ -27,6 +28,7 @@ class Caller(Protocol):
 
 CallerT = TypeVar("CallerT", bound=Caller)
 ArgumentsT = TypeVar("ArgumentsT", bound=BaseModel)
+Withheld = Callable[[CallerT, str], Awaitable[str | None]]  # why a caller lacks a permission, if it does
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,14 @@ def tool_name(capability: str) -> str:
 
 
 class Dispatcher(Generic[CallerT]):
-    def __init__(self, decisions: Decisions, authorise: Callable[[CallerT], Awaitable[object]]) -> None:
-        """`authorise` raises once the caller may no longer execute; it is asked before every call."""
+    def __init__(
+        self,
+        decisions: Decisions,
+        authorise: Callable[[CallerT], Awaitable[object]],
+        withheld: Withheld[CallerT],
+    ) -> None:
+        """Both are asked before every call. `authorise` raises once the caller may no longer execute."""
+        self.withheld = withheld
         self._decisions = decisions
         self._authorise = authorise
         self._capabilities: dict[str, Capability[CallerT, Any]] = {}
@@ -88,6 +96,8 @@ class Dispatcher(Generic[CallerT]):
                 f"There is no tool {name!r}. The tools are: {', '.join(offered) or 'none'}.", "refused"
             )
         capability = offered[name]
+        if capability.permission and (why := await self.withheld(caller, capability.permission)):
+            return Outcome(why, "refused")
         try:
             parsed = capability.arguments.model_validate(arguments)
         except ValidationError as error:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, JsonValue
 
 from forgeworks.core.database import Database, Row, Text, Transaction, metadata
-from forgeworks.core.errors import Conflict, Invalid, NotFound
+from forgeworks.core.errors import Conflict, Invalid, NotFound, TooMany
 from forgeworks.core.events.event import Event
 from forgeworks.core.events.log import EventLog, Stream
 from forgeworks.core.events.tables import streams
@@ -161,6 +161,11 @@ class Decisions:
 
         return await self._database.write(store)
 
+    async def must_ask(self, asker: Asker, request: Request) -> str:
+        if decision := await self.ask(asker, request):
+            return decision
+        raise TooMany(_("Too many decisions are already waiting in this session."))
+
     async def use_approval(self, stream: Stream, request: Request) -> bool:
         """Spend an approval of exactly this request. Each one is good for a single use."""
         oldest = _matching(stream, request, "approved").scalar_subquery()
@@ -196,8 +201,22 @@ class Decisions:
 
     async def in_state(self, state: State, action: str, session_id: str | None = None) -> list[Decision]:
         """Oldest first. For the platform's own work; nobody's permission is asked."""
-        query = sa.select(decisions).filter_by(state=state, action=action).order_by(decisions.c.number)
-        rows = await self._database.all(query.filter_by(session_id=session_id) if session_id else query)
+        return await self._with(
+            state=state, action=action, **{"session_id": session_id} if session_id else {}
+        )
+
+    async def pending(self, session_id: str, **columns: object) -> list[Decision]:
+        return await self._with(session_id=session_id, state="pending", **columns)
+
+    async def latest(self, session_id: str, action: str) -> dict[str, Decision]:
+        """By digest, the last decision on each request that was not withdrawn."""
+        found = await self._with(session_id=session_id, action=action)
+        return {decision.digest: decision for decision in found if decision.state != "void"}
+
+    async def _with(self, **columns: object) -> list[Decision]:
+        rows = await self._database.all(
+            sa.select(decisions).filter_by(**columns).order_by(decisions.c.number)
+        )
         return [Decision.model_validate(row._mapping) for row in rows]
 
     async def answer(self, person: Person, decision_id: str, reply: Reply, *, heard: bool) -> Decision:

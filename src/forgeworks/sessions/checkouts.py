@@ -17,6 +17,7 @@ from forgeworks.workspaces import merging
 from forgeworks.workspaces.completion import complete
 from forgeworks.workspaces.host_git import WorkspaceUnavailable
 from forgeworks.workspaces.mirrors import Mirrors, pull_ref
+from forgeworks.workspaces.shelf import Shelf
 from forgeworks.workspaces.workspace import Workspace, Workspaces
 
 
@@ -76,6 +77,9 @@ class Checkouts:
             failure = events.WorkspaceUnavailable.model_validate_json(entry.data)
             raise WorkspaceUnavailable(failure.cause, failure.next_step)
         return await self.ready(session, language)
+
+    def shelf_of(self, session: Session) -> Shelf:
+        return self._workspaces.of(session.id).shelf
 
     async def baseline(self, session: Session, checkout: Checkout) -> str:
         """What its changes are measured against: the base, with the updates that went through."""

@@ -11,6 +11,13 @@ from forgeworks.sessions.transcript import Transcript
 Notes = Mapping[str, str]  # texts, by keys that are their source's own, such as "skill:review.code"
 
 
+class Foreword(str):
+    """A note of the platform's own that would suit any request.
+
+    Among an agent's first notes it leads the whole prompt, which then stays the same across a restart too.
+    """
+
+
 class ContextSource(Protocol):
     async def notes_for(self, turn: Turn, told: Notes) -> Notes:
         """Asked as an agent starts on a turn, or takes one over. `told` is what that agent already has.
@@ -33,7 +40,8 @@ class ContextSources:
         """Put what is new before the latest request, and give it for an agent that keeps its own history."""
         told = transcript.notes
         answers = await asyncio.gather(*(source.notes_for(turn, told) for source in self._sources))
-        offered = {key: fit(text, room) for notes in answers for key, text in notes.items()}
-        changed = {key: text for key, text in offered.items() if text != told.get(key, "")}
-        transcript.annotate(changed)
+        offered = {key: text for notes in answers for key, text in notes.items()}
+        fitted = {key: fit(text, room) for key, text in offered.items()}
+        changed = {key: text for key, text in fitted.items() if text != told.get(key, "")}
+        transcript.annotate(changed, leading=[key for key in changed if isinstance(offered[key], Foreword)])
         return "\n\n".join(filter(None, changed.values()))

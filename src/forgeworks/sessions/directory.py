@@ -21,6 +21,7 @@ from forgeworks.core.translations import _
 from forgeworks.guards.access.roles import Person, Role, at_least, role_over, viewer
 from forgeworks.guards.access.scopes import Scope, require_scope
 from forgeworks.guards.access.tables import projects, users
+from forgeworks.guards.decisions import Asker
 from forgeworks.guards.projects import FREE_CHAT
 from forgeworks.sessions.standing import Standing, State
 from forgeworks.sessions.tables import sessions
@@ -77,6 +78,10 @@ class Session:
     @property
     def stream(self) -> Stream:
         return Stream(self.id, self.epoch)
+
+    def asking_for(self, person: Person) -> Asker:
+        """The platform itself, so no turn follows the answer."""
+        return Asker(self.stream, self.project_id, person, is_agent=False)
 
 
 class Directory:

@@ -68,6 +68,8 @@ class UserMessage(Event):
     language: Language
     key: str | None = None  # the API key that sent it, which pays for its turn
     attachments: tuple[Attachment, ...] = ()
+    skill: str | None = None  # the one that its turn must follow
+    on_trial: bool = False  # that skill is being tested, so it needs no compatibility on record
 
 
 class TurnStarted(Event):

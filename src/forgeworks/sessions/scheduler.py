@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -35,6 +35,7 @@ class Scheduler:
         self._seats: dict[str, _Seat] = {}
         self._background = Background()
         self._closed = False
+        self.when_at_rest: list[Callable[[Session], None]] = []  # told when one is woken with no turn to take
 
     async def open(self) -> None:
         await self._sweep(stalled_for=0)
@@ -63,8 +64,13 @@ class Scheduler:
         if session_id in self._seats:
             return  # whoever sits there looks at the queue on leaving
         session = await self._directory.load(session_id)
-        if session and session.worker == self._worker and session.standing.state == "running":
+        if session is None or session.worker != self._worker:
+            return
+        if session.standing.state == "running":
             await self._start_job(f"{session.id}-{session.epoch:04}-{session.last_seq:010}", session.id)
+        else:
+            for tell in self.when_at_rest:
+                tell(session)
 
     async def _job(self, session_id: str) -> None:
         """Does whatever the log says is next, so running it twice does no harm."""

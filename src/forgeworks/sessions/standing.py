@@ -7,6 +7,7 @@ from forgeworks.core.events.event import Event
 from forgeworks.guards.decisions import DecisionAnswered, DecisionRequested, DecisionVoided
 from forgeworks.sessions import events, work_events
 from forgeworks.sessions.phases import phase_after
+from forgeworks.sessions.recipes.events import RecipeFinished, RecipeStarted
 
 State = Literal["new", "running", "waiting", "idle", "failed", "paused", "finished"]
 Checkout = Literal["none", "preparing", "ready", "unavailable"]
@@ -52,6 +53,7 @@ class Standing:
     outcome: events.TurnOutcome | None = None
 
     open_commands: tuple[str, ...] = ()
+    in_recipe: bool = False
 
     unanswered_failure: str | None = None
     paused: bool = False
@@ -82,7 +84,7 @@ class Standing:
     @property
     def has_loose_ends(self) -> bool:
         """Whether a crash now would leave something, besides a turn, for the next start to tidy."""
-        return self.checkout == "preparing" or bool(self.open_commands)
+        return self.checkout == "preparing" or bool(self.open_commands) or self.in_recipe
 
     def is_private_to(self, username: str) -> bool:
         """Whether nobody else can have left anything in the sandbox."""
@@ -91,6 +93,7 @@ class Standing:
     def after(self, event: Event) -> "Standing":
         changes = self._setting(event) | self._agents(event) | self._queue(event) | self._course(event)
         changes |= self._work(event) | self._hand_edits(event) | self._attention(event)
+        changes |= self._recipe(event)
         return replace(self, inferred_phase=phase_after(self.inferred_phase, event), **changes)
 
     def _setting(self, event: Event) -> Changes:
@@ -147,10 +150,17 @@ class Standing:
                 return {"has_had_editor": True}
         return {}
 
+    def _recipe(self, event: Event) -> Changes:
+        if isinstance(event, RecipeStarted | RecipeFinished | events.SessionFinished):
+            return {"in_recipe": isinstance(event, RecipeStarted)}
+        return {}
+
     def _attention(self, event: Event) -> Changes:
         """Only a person's answer clears a failure. A later turn that goes well does not."""
         match event:
             case events.ExecutionFailed() | events.WorkspaceUnavailable() | work_events.PublishFailed():
+                return {"unanswered_failure": event.cause}
+            case RecipeFinished(outcome="failed"):
                 return {"unanswered_failure": event.cause}
             case (
                 events.UserMessage()

@@ -3,14 +3,15 @@
 import json
 import re
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
 from forgeworks.core.events.event import Entry, Event
-from forgeworks.core.events.log import EventLog
+from forgeworks.core.events.log import LAST_POSSIBLE_SEQ, EventLog
 from forgeworks.guards.decisions import DecisionAnswered
 from forgeworks.sessions import events
+from forgeworks.sessions.skills.events import SKILL_TAG
 from forgeworks.sessions.work_events import News, TopicAttached
 
 KEPT_IN_MEMORY = 32
@@ -90,6 +91,8 @@ class Transcript:
         self._in_turn = False
         self._open: dict[str, tuple[Passage, ToolUse]] = {}
         self._annotated: dict[str, Passage] = {}
+        self._foreword = Passage(LAST_POSSIBLE_SEQ, "")  # no summary reaches it
+        self._has_been_annotated = False
 
     @property
     def notes(self) -> dict[str, str]:
@@ -97,14 +100,20 @@ class Transcript:
         through = self.earlier.through
         return {key: each.notes[key] for key, each in self._annotated.items() if each.seq > through}
 
-    def annotate(self, notes: Mapping[str, str]) -> None:
+    @property
+    def foreword(self) -> str:
+        return "\n\n".join(self._foreword.notes.values())
+
+    def annotate(self, notes: Mapping[str, str], leading: Container[str] = ()) -> None:
         request = next((each for each in reversed(self.passages) if each.agent is None), None)
         for key, text in notes.items():
             if earlier := self._annotated.pop(key, None):
                 earlier.set_notes({other: kept for other, kept in earlier.notes.items() if other != key})
-            if text and request:
-                request.set_notes(request.notes | {key: text})
-                self._annotated[key] = request
+            holder = self._foreword if key in leading and not self._has_been_annotated else request
+            if text and holder:
+                holder.set_notes(holder.notes | {key: text})
+                self._annotated[key] = holder
+        self._has_been_annotated = True
 
     def latest_pictures(self, most: int) -> list[str]:
         return [digest for passage in self.passages for digest in passage.pictures][-most:]
@@ -115,6 +124,7 @@ class Transcript:
 
     def drop_notes(self) -> None:
         self.annotate(dict.fromkeys(self._annotated, ""))
+        self._has_been_annotated = False
 
     async def catch_up(self) -> None:
         if not self._read_through:
@@ -174,6 +184,9 @@ class Transcript:
     def _give_to(self, agent: str) -> None:
         if agent != self._agent:
             self.drop_notes()  # what suited one agent is worked out again for the next
+            for use in (use for passage in self.unsummarised + self.passages for use in passage.uses):
+                if f"<{SKILL_TAG} " in use.result:
+                    use.result = "[A skill's text, which was for that agent.]"
         self._agent = agent
 
     def _resume(self, seq: int, event: events.TurnResumed) -> None:

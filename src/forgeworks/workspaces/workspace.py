@@ -20,6 +20,7 @@ from forgeworks.guards.sandbox import HOME, SYSTEM_PATH, WORKSPACE, Mount, Sandb
 from forgeworks.guards.sandbox.limits import limit_note
 from forgeworks.workspaces.host_git import WorkspaceUnavailable
 from forgeworks.workspaces.mirrors import Mirror
+from forgeworks.workspaces.shelf import Shelf
 from forgeworks.workspaces.sockets import PROXY_ENVIRONMENT, PROXY_PORT, Port
 
 WRITABLE = {"checkout": WORKSPACE, "home": HOME, "tmp": "/tmp"}
@@ -52,6 +53,7 @@ class Workspace:
         self._sandbox = sandbox
         self._settings = settings
         self._running: set[Process] = set()
+        self.shelf = Shelf(folder / "skills")
         self.toolchains: Sequence[str] = ()
         self.variables: Mapping[str, str] = {}
 
@@ -97,10 +99,11 @@ class Workspace:
         proxy: Connections | None = None,
         mirror: Mirror | None = None,
         watcher: Watcher | None = None,
+        read_only: bool = False,
     ) -> Completed:
         limit = self._settings.command_timeout_seconds
         seconds = min(timeout or limit, limit)
-        process = await self.start(argv, person, proxy=proxy, mounts=_shown(mirror))
+        process = await self.start(argv, person, proxy=proxy, mounts=_shown(mirror), read_only=read_only)
         outcome = await self._finish(process, seconds, stdin, watcher=watcher)
         note = limit_note(outcome, self._settings, seconds)
         return replace(outcome, stderr=outcome.stderr + f"\n{note}\n".encode()) if note else outcome
@@ -124,12 +127,16 @@ class Workspace:
         ports: Sequence[Port] = (),
         mounts: Sequence[Mount] = (),
         env: Mapping[str, str] | None = None,
+        read_only: bool = False,
     ) -> Process:
         """Start a program that can write here. `proxy` answers all that it sends towards the network."""
         environment = {**self.variables, **_signature(person), **(PROXY_ENVIRONMENT if proxy else {})}
         environment |= env or {}
         toolchains = [folder for folder in map(Path, self.toolchains) if folder.is_dir()]
-        mounts = [*mounts, *(Mount(folder, str(folder)) for folder in toolchains)]
+        mounts = [*mounts, *self.shelf.mounts, *(Mount(folder, str(folder)) for folder in toolchains)]
+        if read_only:  # the checkout, that is
+            mounts.append(Mount(self._folder / "checkout", WORKSPACE))
+            environment |= INSPECT_ENVIRONMENT
         environment["PATH"] = search_path(environment.get("PATH", SYSTEM_PATH), toolchains)
         with ExitStack() as cleanup:
             if proxy:

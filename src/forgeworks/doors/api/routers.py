@@ -16,7 +16,9 @@ from forgeworks.doors.api import (
     projects,
     publishing,
     search,
+    recipes,
     server,
+    session_skills,
     sessions,
     skill_sources,
     skills,
@@ -28,8 +30,8 @@ from forgeworks.doors.api import (
 
 # The busiest first: a request is matched against each route in turn.
 _BUSY = (gateway, conversation, sessions, workbench, terminal)
-_WORK = (attachments, steering, decisions, checkpoints, publishing)
 _RECORDS = (memory, evidence, search)
+_WORK = (attachments, steering, decisions, checkpoints, publishing, session_skills, recipes)
 _OTHERS = (editor, agents, models, local_model, projects, github, keys, accounts, upkeep, server)
 _SKILLS = (skill_sources, skills)
 API_ROUTERS = [module.router for module in (*_BUSY, *_WORK, *_RECORDS, *_OTHERS, *_SKILLS)]

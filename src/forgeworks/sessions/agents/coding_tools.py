@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from forgeworks.core.errors import Invalid
-from forgeworks.guards.capabilities import Capability, Outcome, Risk
+from forgeworks.guards.capabilities import READ_CHECKOUT, WRITE_CHECKOUT, Capability, Outcome, Risk, Withheld
 from forgeworks.guards.egress.proxy import Egress
 from forgeworks.sessions.agents import Turn
 from forgeworks.sessions.checkouts import Checkouts
@@ -17,6 +17,8 @@ LARGEST_EDITABLE = 2**20 - 1
 PAGE = LONGEST_INLINE - 200  # leaves room to say how to go on
 MOST_MATCHES = 200
 FILE_SECONDS = 60
+# Without leave to write, the shell still runs, on a read-only checkout.
+PERMISSIONS = {"edit": WRITE_CHECKOUT, "write": WRITE_CHECKOUT}
 
 # The kernel refuses NUL in an argument, and one of more than 128 KiB.
 Argument = Annotated[str, Field(min_length=1, max_length=30_000, pattern=r"^[^\x00]*$")]
@@ -59,7 +61,8 @@ class Shell(BaseModel):
 
 
 class CodingTools:
-    def __init__(self, checkouts: Checkouts, egress: Egress) -> None:
+    def __init__(self, checkouts: Checkouts, egress: Egress, withheld: Withheld[Turn]) -> None:
+        self._withheld = withheld
         self._egress = egress
         self._checkouts = checkouts
 
@@ -89,7 +92,15 @@ class CodingTools:
                 self._shell,
             ),
         ]
-        return [Capability(*description, needs_checkout=True, in_sandbox=True) for description in described]
+        return [
+            Capability(
+                *each,
+                needs_checkout=True,
+                in_sandbox=True,
+                permission=PERMISSIONS.get(each[0], READ_CHECKOUT),
+            )
+            for each in described
+        ]
 
     async def _read(self, turn: Turn, arguments: Read) -> Outcome:
         content = await self._file_output(
@@ -135,8 +146,9 @@ class CodingTools:
 
     async def _shell(self, turn: Turn, arguments: Shell) -> Outcome:
         argv, proxy = ["bash", "-c", f"exec 2>&1; {arguments.command}"], self._egress.proxy_for(turn.asker)
+        read_only = bool(await self._withheld(turn, WRITE_CHECKOUT))
         ran = await (await self._workspace(turn)).run(
-            argv, turn.person, timeout=arguments.timeout, proxy=proxy
+            argv, turn.person, timeout=arguments.timeout, proxy=proxy, read_only=read_only
         )
         output = (ran.stdout + ran.stderr).decode(errors="replace")
         if ran.stopped_by:

@@ -124,8 +124,9 @@ class Octopus:
         while True:
             await transcript.catch_up()
             room = transcript.room or self._room
-            system = f"{CHARACTER}\n\n{await briefing(session, workspace, room)}".strip()
-            if summarised := await self._summariser.make_room(transcript, room * 3 // 4, turn.payer):
+            parts = [CHARACTER, await briefing(session, workspace, room), transcript.foreword]
+            system, left = "\n\n".join(filter(None, parts)), room * 3 // 4 - len(transcript.foreword.encode())
+            if summarised := await self._summariser.make_room(transcript, left, turn.payer):
                 yield summarised
                 await transcript.catch_up()
             pictures = await self._attachments.pictures(
@@ -148,6 +149,8 @@ class Octopus:
                 if reply.spoke or transcript.room < SMALLEST_ROOM:
                     transcript.room = None
                     raise
+                transcript.drop_notes()
+                await self._sources.add_notes(turn, transcript, transcript.room // 8)
             except Rejected:
                 # A model that takes no images must not be shut out of the session by an earlier one.
                 if reply.spoke or not (earlier := pictures.keys() - set(pictures_in(turn.prompt))):

@@ -15,7 +15,7 @@ from forgeworks.core.processes import Process
 from forgeworks.core.redaction import Redactor
 from forgeworks.core.serving import serve_connections
 from forgeworks.core.tasks import Background
-from forgeworks.guards.capabilities import Dispatcher
+from forgeworks.guards.capabilities import WRITE_CHECKOUT, Dispatcher
 from forgeworks.guards.egress.proxy import Egress
 from forgeworks.guards.sandbox import Mount
 from forgeworks.models.gateway import Gateway
@@ -124,6 +124,7 @@ class Launcher:
             argv = script(
                 "\n".join([NEEDS_SOCAT, *common, *preamble, *endings, 'exec "$@"']), *profile.command
             )
+            workspace.shelf.set_up()
             process = await workspace.start(
                 argv,
                 turn.person,
@@ -131,6 +132,7 @@ class Launcher:
                 ports=ports,
                 mounts=mounts,
                 env={"PATH": SEARCH_PATH, "FORGEWORKS_MCP_SOCKET": SOCKET} | shared | environment,
+                read_only=await self._is_read_only(turn),
             )
             cleanup.callback(process.close)
             # The SDKs take a second each to import, which the agent's own start can hide.
@@ -151,8 +153,13 @@ class Launcher:
             turn.person.id,
             turn.person.key_id,
             turn.on_subscription or await self._model(profile, turn),
+            await self._is_read_only(turn),
             [await _output_of(source, turn, workspace) for source in profile.appended.values()],
         )
+
+    async def _is_read_only(self, turn: Turn) -> bool:
+        """Its own tools pass no dispatcher, so the sandbox holds them to a skill's grants."""
+        return bool(await self._dispatcher.withheld(turn, WRITE_CHECKOUT))
 
     async def _model(self, profile: Profile, turn: Turn) -> str:
         return profile.route(await self._router.current(), task_of(turn.session)).links[0].model

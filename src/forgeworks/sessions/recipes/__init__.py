@@ -1,0 +1,1 @@
+"""Recipes: a sequence of skills, with approvals between."""

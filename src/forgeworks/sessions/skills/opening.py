@@ -1,0 +1,101 @@
+"""Hand a skill to an agent: its instructions as text, and its approved files, read-only, in the sandbox."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from forgeworks.core.errors import NotFound
+from forgeworks.guards.capabilities import Capability, Outcome, Risk
+from forgeworks.knowledge.skills.catalogue import Catalogue
+from forgeworks.knowledge.skills.reading.manifest import FILE_NAME, as_name, as_text, split
+from forgeworks.knowledge.skills.skill import Skill
+from forgeworks.sessions.agents import Turn
+from forgeworks.sessions.checkouts import Checkouts
+from forgeworks.sessions.outputs import shorten
+from forgeworks.sessions.skills.consent import Consent
+from forgeworks.sessions.skills.eligibility import FOR_A_REVIEWER, named
+from forgeworks.sessions.skills.events import SKILL_TAG
+from forgeworks.sessions.skills.uses import Uses, allows
+from forgeworks.workspaces.shelf import SHELF
+
+LONGEST_TEXT = 24_000
+LONGEST_DESCRIPTION = 400
+MOST_FILES_NAMED = 30
+DESCRIPTION = "Open a skill, the team's procedure for a kind of task, and follow it. With no name, list them."
+
+
+class Opening(BaseModel):
+    name: str = ""
+
+
+class Opener:
+    def __init__(self, catalogue: Catalogue, uses: Uses, consent: Consent, checkouts: Checkouts) -> None:
+        self._catalogue = catalogue
+        self._uses = uses
+        self._consent = consent
+        self._checkouts = checkouts
+
+    def capability(self) -> Capability[Turn, Any]:
+        return Capability("skill", DESCRIPTION, Risk.READS, Opening, self._call, needs_checkout=True)
+
+    async def open(self, turn: Turn, skill: Skill, ready: Sequence[Skill]) -> str:
+        files = {file.path: file.content for file in await self._catalogue.files(skill)}
+        await self._uses.record(turn, skill)
+        lines = [shorten(split(as_text(files[FILE_NAME]))[1].strip(), LONGEST_TEXT)]
+        if turn.project_id or turn.session.standing.base:
+            await self._shelve(turn, [skill, *_referred_to(skill, ready)])
+            lines.append(f"[Its files are in {SHELF}/{_folder(skill)}: {_some(list(files))}]")
+        if lacking := [each for each in skill.declared if not allows(skill, each)]:
+            lines.append(f"[It has not been granted, and must do without: {', '.join(lacking)}]")
+        return "\n\n".join([f"<{SKILL_TAG} {skill.key}>", *lines, f"</{SKILL_TAG}>"])
+
+    async def put_away_all_but(self, turn: Turn, ready: Sequence[Skill]) -> None:
+        if turn.session.standing.base:
+            shelf = self._checkouts.shelf_of(turn.session)
+            await shelf.empty_unless_among({_label(skill) for skill in ready})
+
+    async def _call(self, turn: Turn, asked: Opening) -> Outcome:
+        verdicts = await self._uses.survey(turn)
+        ready = [each.skill for each in verdicts if each.is_ready]
+        if not asked.name.strip():
+            return Outcome("\n".join(map(described, ready)) or "There is no skill to use.")
+        try:
+            verdict = named(verdicts, asked.name)
+        except NotFound:
+            return Outcome(f"There is no skill {asked.name!r} to use. Give no name for a list.", "refused")
+        if verdict.status == "undecided":
+            await self._consent.ask(turn.session, turn.person, verdict.skill)
+        if verdict.status in FOR_A_REVIEWER:
+            return Outcome(f"{verdict.obstacles[0].cause} Go on without it, or end your turn.", "refused")
+        return Outcome(await self.open(turn, verdict.require_ready(), ready))
+
+    async def _shelve(self, turn: Turn, skills: Sequence[Skill]) -> None:
+        shelf = (await self._checkouts.ready(turn.session, turn.person.language)).workspace.shelf
+        for skill in skills:
+            await shelf.put(_label(skill), _folder(skill), await self._catalogue.files(skill))
+
+
+def described(skill: Skill) -> str:
+    return f"- {skill.key}: {' '.join(skill.description.split())[:LONGEST_DESCRIPTION]}"
+
+
+def _some(paths: list[str]) -> str:
+    return ", ".join(paths[:MOST_FILES_NAMED]) + ", …" * bool(paths[MOST_FILES_NAMED:])
+
+
+def _referred_to(skill: Skill, ready: Sequence[Skill]) -> list[Skill]:
+    return [each for each in ready if each.name in skill.requires.skills and _family(each) == _family(skill)]
+
+
+def _folder(skill: Skill) -> str:
+    """Beside the others from its source, since the skills of a pack refer to each other as ../name."""
+    return f"{_family(skill)}/{skill.name}"
+
+
+def _family(skill: Skill) -> str:
+    return as_name(skill.key.rpartition(":")[0]) or skill.source
+
+
+def _label(skill: Skill) -> str:
+    return f"{skill.key} {skill.digest}"
