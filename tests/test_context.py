@@ -66,7 +66,7 @@ def test_the_start_of_the_prompt_stays_put_between_summaries_and_across_a_restar
     session = server.admin.start()
     model.always(lambda request: summary if is_summary(request) else Says("ok"))
     for number in range(30):
-        session.ask(f"message {number} " + "ação " * 100)
+        session.ask(f"part {number} " + "ação " * 100)
         if number == 20:
             server.stop()
             server.start()

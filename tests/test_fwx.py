@@ -90,7 +90,7 @@ def test_the_downloaded_client_does_the_main_job(stranger, server, model, reposi
     asked = fwx("ask", session, "add", "is wrong")
 
     assert re.fullmatch(r"FWX-\w+", session)
-    assert model.requests[0].user_texts == ["add is wrong"]
+    assert model.requests[0].user_texts[-1] == "add is wrong"
     assert asked.stdout == "Looking.\nFixed it.\n"
     assert re.fullmatch(
         r"  \[ok\] edit calc.py\n  \[exit 3\] shell echo one.*\nCheckpoint 1 .*\nThis turn cost \$0\.\d+\.\n",

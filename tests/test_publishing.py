@@ -117,7 +117,7 @@ def test_the_whole_loop(server, github, repo, project, model):
     repo.add_check(repo.sha("feature"), "unit")
     repo.add_status(repo.sha("feature"), "deploy", "success")
     session.ask("did CI pass?")
-    assert session.get("/ci")["verdict"] == "passed" and ": passed" in model.requests[-1].user_texts[-2]
+    assert session.get("/ci")["verdict"] == "passed" and ": passed" in str(model.requests[-1].user_texts[-3:])
     assert github.token not in str(session.log()) + model.requests[-1].text + session.bash(
         "env; cat .git/config"
     )

@@ -16,7 +16,6 @@ from forgeworks.guards.decisions import Decision, Reply
 from forgeworks.knowledge.skills.skill import Source
 from forgeworks.sessions.recipes.events import Command, Expectations, Step
 from forgeworks.sessions.recipes.runs import Plan
-from forgeworks.sessions.skills.consent import request_for
 from forgeworks.sessions.skills.eligibility import Status, Verdict
 
 router = APIRouter(prefix="/api/v1")
@@ -48,8 +47,11 @@ class SessionSkill(BaseModel):
             Reason(cause=translate(each.cause, language), next_step=translate(each.next_step, language))
             for each in verdict.obstacles
         ]
-        digest = request_for(skill).digest if skill.risky_grants else None
-        facts = {"status": verdict.status, "high_risk": skill.risky_grants, "decision_digest": digest}
+        facts = {
+            "status": verdict.status,
+            "high_risk": skill.risky_grants,
+            "decision_digest": verdict.decision_digest,
+        }
         return cls.model_validate(dict(skill) | facts | {"reasons": reasons})
 
 

@@ -16,6 +16,8 @@ from forgeworks.guards.access.roles import Role
 from forgeworks.guards.egress import permissions
 from forgeworks.guards.projects import FREE_CHAT
 from forgeworks.sessions.agents.roster import place_of
+from forgeworks.sessions.recipes import stepping
+from forgeworks.sessions.skills import consent
 from forgeworks.workbench.publishing import proposal
 
 if TYPE_CHECKING:
@@ -60,6 +62,8 @@ def templates(language: Language) -> "Environment":
         "FREE_CHAT": FREE_CHAT,
         "REACH": permissions.ACTION,
         "PUBLISH": proposal.ACTION,
+        "USE_SKILL": consent.ACTION,
+        "RECIPE_STEP": stepping.ACTION,
         "Role": Role,
         "place_of": place_of,
     }

@@ -5,6 +5,7 @@ from forgeworks.doors.web import (
     diffs,
     pages,
     parts,
+    recipes,
     registeros,
     settings,
     skills,
@@ -15,6 +16,7 @@ from forgeworks.doors.web import (
 PAGE_ROUTERS = (
     pages.router,
     command_center.router,
+    recipes.router,
     registeros.router,
     settings.router,
     skills.router,
@@ -24,5 +26,6 @@ PART_ROUTERS = (
     parts.router,
     tabs.router,
     diffs.router,
+    recipes.part_router,
     command_center.part_router,
 )

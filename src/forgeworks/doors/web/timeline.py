@@ -14,6 +14,8 @@ from forgeworks.guards.access.roles import Person
 from forgeworks.guards.decisions import DecisionAnswered, DecisionRequested, DecisionVoided
 from forgeworks.sessions import events, work_events
 from forgeworks.sessions.directory import Session
+from forgeworks.sessions.recipes.events import RecipeFinished, RecipeStepStarted
+from forgeworks.sessions.skills.events import SkillUsed
 
 EVENTS_AT_ONCE = 120
 TYPESETTING_SECONDS = 0.5
@@ -49,6 +51,9 @@ SHOWN = {
         events.CommandStarted,
         events.CommandFinished,
         *OF_DECISIONS,
+        SkillUsed,
+        RecipeStepStarted,
+        RecipeFinished,
         work_events.SetupFinished,
         work_events.CheckoutIncomplete,
         work_events.CheckpointTaken,

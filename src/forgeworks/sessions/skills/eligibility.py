@@ -13,12 +13,11 @@ from forgeworks.knowledge.skills.lifecycle import STATE_NAMES
 from forgeworks.knowledge.skills.requirements import Availability
 from forgeworks.knowledge.skills.skill import Compatibility, Skill, State
 from forgeworks.sessions.directory import Session
-from forgeworks.sessions.skills.consent import Consent
+from forgeworks.sessions.skills.consent import Consent, request_for
 
 Status = Literal[
     "ready", "waiting", "undecided", "refused", "unavailable", "untested", "incompatible", "unapproved"
 ]
-FOR_A_REVIEWER: tuple[Status, ...] = ("waiting", "undecided", "refused")
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,17 @@ class Verdict:
     def is_ready(self) -> bool:
         return not self.obstacles
 
+    @property
+    def is_for_a_reviewer(self) -> bool:
+        """Nothing else keeps it out."""
+        return self.status in ("waiting", "undecided", "refused")
+
+    @property
+    def decision_digest(self) -> str | None:
+        return request_for(self.skill).digest if self.skill.risky_grants else None
+
     def require_ready(self, *, or_for_a_reviewer: bool = False) -> Skill:
-        if self.obstacles and not (or_for_a_reviewer and self.status in FOR_A_REVIEWER):
+        if self.obstacles and not (or_for_a_reviewer and self.is_for_a_reviewer):
             first = self.obstacles[0]
             cause = _("{name} cannot run in this session. {why}", name=self.skill.name, why=first.cause)
             raise Conflict(cause, first.next_step)
@@ -89,7 +97,7 @@ def named(verdicts: Iterable[Verdict], typed: str) -> Verdict:
         raise NotFound(_("This session has no skill named {name}.", name=typed))
     promoted = {each.skill.promoted_from for each in found}
     found = [each for each in found if each.skill.key not in promoted]
-    found = [each for each in found if each.status in ("ready", *FOR_A_REVIEWER)] or found
+    found = [each for each in found if each.is_ready or each.is_for_a_reviewer] or found
     if found[1:]:
         raise Conflict(
             _("Several skills are named {name}.", name=typed),

@@ -14,7 +14,7 @@ from forgeworks.sessions.agents import Turn
 from forgeworks.sessions.checkouts import Checkouts
 from forgeworks.sessions.outputs import shorten
 from forgeworks.sessions.skills.consent import Consent
-from forgeworks.sessions.skills.eligibility import FOR_A_REVIEWER, named
+from forgeworks.sessions.skills.eligibility import named
 from forgeworks.sessions.skills.events import SKILL_TAG
 from forgeworks.sessions.skills.uses import Uses, allows
 from forgeworks.workspaces.shelf import SHELF
@@ -66,7 +66,7 @@ class Opener:
             return Outcome(f"There is no skill {asked.name!r} to use. Give no name for a list.", "refused")
         if verdict.status == "undecided":
             await self._consent.ask(turn.session, turn.person, verdict.skill)
-        if verdict.status in FOR_A_REVIEWER:
+        if verdict.is_for_a_reviewer:
             return Outcome(f"{verdict.obstacles[0].cause} Go on without it, or end your turn.", "refused")
         return Outcome(await self.open(turn, verdict.require_ready(), ready))
 
