@@ -4,12 +4,12 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from tests.support import isolation
 from tests.support.agents import PLAN_LIMIT, every_vendor
 from tests.support.model import ScriptedModel
 from tests.support.repositories import make_repository
 from tests.support.server import Server
 
-from .speed import isolation
 from .speed.product import expect
 from .speed.report import shown
 

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
+from tests.support import isolation
 from tests.support.model import Says, ScriptedModel
 from tests.support.server import Server, model_environment
 
-from .speed import isolation
 from .speed.product import expect
 from .speed.report import shown
 

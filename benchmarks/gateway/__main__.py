@@ -11,9 +11,9 @@ from statistics import median
 
 import uvloop
 
+from tests.support import isolation
 from tests.support.model import Says, ScriptedModel
 
-from ..speed import isolation
 from ..speed.report import shown
 from ..speed.server import Server
 from .gateways import install_litellm, start_forgeworks, start_litellm

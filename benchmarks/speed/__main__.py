@@ -9,9 +9,10 @@ from pathlib import Path
 
 import uvloop
 
+from tests.support import isolation
 from tests.support.model import ScriptedModel
 
-from . import isolation, opencode, report, repository
+from . import opencode, report, repository
 from .forgeworks import ForgeWorks
 from .product import expect
 from .rows import ROWS

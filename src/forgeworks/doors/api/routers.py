@@ -3,6 +3,7 @@ from forgeworks.doors.api import (
     agents,
     attachments,
     checkpoints,
+    contract,
     conversation,
     decisions,
     editor,
@@ -35,3 +36,4 @@ _WORK = (attachments, steering, decisions, checkpoints, publishing, session_skil
 _OTHERS = (editor, agents, models, local_model, projects, github, keys, accounts, upkeep, server)
 _SKILLS = (skill_sources, skills)
 API_ROUTERS = [module.router for module in (*_BUSY, *_WORK, *_RECORDS, *_OTHERS, *_SKILLS)]
+API_ROUTERS.append(contract.router_for(tuple(API_ROUTERS)))

@@ -6,7 +6,7 @@ import socket
 import struct
 import sys
 
-INSIDE = "SPEED_BENCHMARK_ISOLATED"
+INSIDE = "ONLY_LOOPBACK"
 SIOCSIFFLAGS = 0x8914
 IFF_UP = 1
 
