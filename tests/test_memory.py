@@ -76,6 +76,9 @@ def test_a_session_keeps_one_result_and_later_sessions_of_its_project_get_it(ser
         second["id"] in later.client.get("/registeros", params={"session": later.id, "kind": "memory"}).text
     )
     assert SQLITE in prompt_of(server.admin.start(project, "Where invoices are stored"), model, "Go ahead")
+    assert SQLITE in prompt_of(
+        server.admin.start(project, "Back up the invoices"), model, "Write a small script"
+    )
     for elsewhere in (server.add_project(), "__free__"):
         assert SQLITE not in prompt_of(server.admin.start(elsewhere), model)
 

@@ -80,31 +80,39 @@ class AgentMemory:
         )
 
     async def notes_for(self, turn: Turn, told: Notes) -> Notes:
-        person = turn.person
-        if not await self._may_read(person):
+        if not await self._may_read(turn.person):
             return {}
         known = [key.removeprefix(NOTE) for key in told if key.startswith(NOTE)]
-        still = {entry.id: entry for entry in await self._engram.among(person, known)}
+        kept = {entry.id: entry for entry in await self._engram.among(turn.person, known)}
+        forgotten = {NOTE + each: "" for each in known if each not in kept}
         # An agent's later revision is left out: replacing a note would cost the provider's cache of all after it.
-        corrected = [entry for entry in still.values() if entry.origin == "person"]
-        new = [entry for entry in await self._relevant(turn, person) if entry.id not in still]
-        self._record(turn, new := new[: min(AT_ONCE, max(0, MOST_TOLD - len(still)))])
-        notes = {entry.id: f"{AS_DATA}\n{fenced(entry, LONGEST_NOTE)}" for entry in (*corrected, *new)}
-        return {
-            NOTE + each: notes.get(each, "")
-            for each in (*known, *notes)
-            if each in notes or each not in still
-        }
+        corrected = [entry for entry in kept.values() if entry.origin == "person"]
+        room = min(AT_ONCE, MOST_TOLD - len(kept))
+        new = [entry for entry in await self._relevant(turn) if entry.id not in kept][:room]
+        self._record(turn, new)
+        return forgotten | {NOTE + entry.id: _note(entry) for entry in (*corrected, *new)}
 
-    async def _relevant(self, turn: Turn, person: Person) -> list[Memory]:
-        if not (query := _subject_of(turn)[:LONGEST_QUERY]):
+    async def _relevant(self, turn: Turn) -> list[Memory]:
+        request = turn.prompt.text[:LONGEST_QUERY] if isinstance(turn.prompt, UserMessage) else ""
+        if is_courtesy(request):
             return []
-        options = {"limit": AT_ONCE + 1, "patience": 0, "relevant_only": True}
-        found = (await self._engram.search(person, query, _audience(turn), **options)).items
-        return [entry for entry in found if entry.key != CONCLUSION + turn.session.id]
+        found = await self._about(turn, request)
+        if turn.session.standing.outcome is None:
+            found += await self._about_the_objective(turn, request)
+        others = {entry.id: entry for entry in found if entry.key != CONCLUSION + turn.session.id}
+        return list(others.values())
+
+    async def _about_the_objective(self, turn: Turn, request: str) -> list[Memory]:
+        """A stock objective, such as "Review the PR", counts only where the request says nothing more."""
+        title = turn.session.standing.title
+        found = await self._about(turn, (turn.session.objective or title)[:LONGEST_QUERY])
+        return [entry for entry in found if entry.title != title or len(words(request)) < FEWEST_WORDS]
+
+    async def _about(self, turn: Turn, text: str) -> list[Memory]:
+        return await self._engram.relevant(turn.person, text, _audience(turn), AT_ONCE + 1)
 
     async def _recall(self, turn: Turn, arguments: Recall) -> Outcome:
-        found = await self._engram.search(turn.person, arguments.query, _audience(turn), limit=MOST_RECALLED)
+        found = await self._engram.search(turn.person, arguments.query, _audience(turn), MOST_RECALLED)
         self._record(turn, found.items)
         entries = [fenced(entry, LONGEST_TEXT) for entry in found.items]
         return Outcome("\n".join([AS_DATA, *entries]) if entries else "The memory has nothing on that.")
@@ -133,10 +141,9 @@ class AgentMemory:
 
     async def _may_read(self, person: Person) -> bool:
         """A key that may only chat must not read its owner's private entries through the agent."""
-        scopes = (
-            (await self._keys.holder_of(person.key_id, person.language)).scopes if person.key_id else None
-        )
-        return scopes is None or bool(scopes & {Scope.READ, Scope.ADMIN})
+        if person.key_id:
+            person = await self._keys.holder_of(person.key_id, person.language)
+        return person.scopes is None or bool(person.scopes & {Scope.READ, Scope.ADMIN})
 
     def _record(self, turn: Turn, entries: Sequence[Memory]) -> None:
         """Writes commit in order, so this is on record before the agent's next word, with no need to wait."""
@@ -150,20 +157,16 @@ class AgentMemory:
 
 def fenced(entry: Memory, length: int) -> str:
     """The label is ours. The text can neither close its fence nor open another with a better label."""
-    body = entry.text if entry.title == entry.key else f"{entry.title}\n\n{entry.text}"
+    # Whoever corrects a conclusion vouches for its text, and not for a title that may be a stranger's.
+    is_titled = entry.title != entry.key and entry.origin != "person"
+    body = f"{entry.title}\n\n{entry.text}" if is_titled else entry.text
     text = re.sub(r"(?i)<(?=[\s/]*memory)", "&lt;", shorten(body, length))
     label = f'key="{entry.key}" date="{entry.updated_at:%Y-%m-%d}" origin="{entry.origin}: {WRITTEN_BY[entry.origin]}"'
     return f"<memory {label}>\n{text}\n</memory>"
 
 
-def _subject_of(turn: Turn) -> str:
-    """A first request that says little, such as "Go ahead", is about the session's objective."""
-    if not isinstance(turn.prompt, UserMessage) or is_courtesy(turn.prompt.text[:LONGEST_QUERY]):
-        return ""
-    request, session = turn.prompt.text, turn.session
-    if session.standing.outcome is None and len(words(request[:LONGEST_QUERY])) < FEWEST_WORDS:
-        return f"{request} {session.objective or session.standing.title}"
-    return request
+def _note(entry: Memory) -> str:
+    return f"{AS_DATA}\n{fenced(entry, LONGEST_NOTE)}"
 
 
 def _audience(turn: Turn) -> Audience:

@@ -1,7 +1,6 @@
 """Find, correct and forget entries. Permission is part of each query, so forbidden and missing cannot differ."""
 
 from collections.abc import Awaitable, Callable, Collection
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -17,7 +16,7 @@ from forgeworks.knowledge.memory.entries import CONCLUSION, LONGEST_TEXT, Draft,
 from forgeworks.knowledge.memory.store import COLLECTION, IN_FORCE, MemoryStore
 from forgeworks.knowledge.memory.tables import memories, revisions
 from forgeworks.knowledge.search.entries import Audience
-from forgeworks.knowledge.search.index import SearchIndex
+from forgeworks.knowledge.search.index import ALSO_RELEVANT, RELEVANT, SearchIndex
 
 DEEPEST_SEARCH = 200
 # What is written here reaches agents, and to instruct an agent is to execute.
@@ -66,15 +65,24 @@ class Engram:
         if not query.strip():
             return await self._latest(person, audience, limit, cursor)
         start = position(cursor) if cursor else 0
-        found = await self.search(person, query, audience, limit=min(start + limit + 1, DEEPEST_SEARCH))
+        found = await self.search(person, query, audience, min(start + limit + 1, DEEPEST_SEARCH))
         page = page_of(found.items[start:], limit, lambda _last: start + limit)
         return Found(items=page.items, next=page.next, notice=found.notice)
 
-    async def search(self, person: Person, query: str, audience: Audience | None, **options: Any) -> Found:
+    async def search(self, person: Person, query: str, audience: Audience | None, limit: int) -> Found:
         within = None if audience is None else [audience]
-        results = await self._index.search(person, COLLECTION, query, within=within, **options)
+        results = await self._index.search(person, COLLECTION, query, within=within, limit=limit)
         entries = await self.among(person, [hit.key for hit in results.hits])
         return Found(items=entries, notice=translate(results.notice, person.language))
+
+    async def relevant(self, person: Person, text: str, audience: Audience, limit: int) -> list[Memory]:
+        """For a prompt, unasked: only strong matches, and no waiting for a model to load."""
+        results = await self._index.search(
+            person, COLLECTION, text, within=[audience], limit=limit, patience=0
+        )
+        # By keywords alone, a request and its answer share few words, and a missed entry costs more than a spare.
+        enough = RELEVANT if results.by_meaning else ALSO_RELEVANT
+        return await self.among(person, [hit.key for hit in results.hits if hit.score >= enough])
 
     async def among(self, person: Person, ids: Collection[str]) -> list[Memory]:
         """Those that still exist, in the order given."""
