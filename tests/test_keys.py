@@ -15,7 +15,7 @@ SCOPES = ["leitura", "chat", "conhecimento", "decisoes", "projetos", "ambientes"
 # What a key with one scope alone gets past the gate for, among the routes that change something.
 WRITES = {
     "leitura": "$^",
-    "conhecimento": "$^",
+    "conhecimento": r"/api/v1/memory(/x)?",
     "ambientes": "$^",
     "chat": r"/v1(beta)?/.*|/api/v1/sessions(/x(/(messages|cancel|agent|pause|resume|finish|phase|dismiss))?)?",
     "decisoes": r"/api/v1/(decisions/x/answer|projects/x/hosts|sessions/x/comments)",
