@@ -457,6 +457,19 @@ def test_requirements_are_judged_by_the_sandbox_and_return_by_themselves(server,
     admin.client.ok("DELETE", f"/api/v1/skills/{name}")
 
 
+def test_each_use_is_counted_and_the_first_makes_a_skill_active(server):
+    author = Skills(server.person())
+    author.create("haiku", description="Composes a haiku.")
+    author.make_usable("haiku", "octopus")
+
+    for _ in range(2):
+        author.client.start().ask("Compose a haiku")
+
+    skill = author.listed(source="personal")["haiku"]
+    assert (skill["state"], skill["uses"]) == ("active", 2) and skill["last_used_at"]
+    assert "Used 2\N{MULTIPLICATION SIGN}" in author.client.get("/skills?q=haiku").text
+
+
 def test_decisions_survive_a_restart_and_an_upgrade_and_edits_are_noticed(launch, database):
     server = launch(start=False, **database)
     folder = write_files(
