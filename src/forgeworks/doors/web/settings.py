@@ -16,7 +16,13 @@ from forgeworks.models.spend.ledger import this_month
 from forgeworks.operations.installer import EDITOR
 from forgeworks.sessions.agents.outside.profiles import OwnLoginOnly
 
-MENDED_IN = {"data": "secrets", "model": "models", "local-model": "models#local", "editor": "agents#editor"}
+MENDED_IN = {
+    "data": "secrets",
+    "model": "models",
+    "local-model": "models#local",
+    "search": "models#search",
+    "editor": "agents#editor",
+}
 
 router = APIRouter(prefix="/settings")
 
@@ -96,6 +102,7 @@ async def models(visit: Visit) -> HTMLResponse:
         "models",
         overview=await visit.services.models.overview(visit.person),
         local=await visit.services.local_model.status(visit.person),
+        search=await visit.services.meaning.status(visit.person),
     )
 
 

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from forgeworks.core import children
-from forgeworks.core.processes import Process
+from forgeworks.core.processes import Completed, Process
 from forgeworks.knowledge.search.embedder.wire import HEADER, frame
 from forgeworks.knowledge.search.model import ModelFailed
 
+ANSWER_SECONDS = 5
 # One core at most: the others are the agents'.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1"}
 
@@ -47,19 +48,29 @@ class Embedder:
     async def nearest(
         self, query: str, shelves: Sequence[int], among: Sequence[int] | None, count: int
     ) -> list[int]:
-        return list(await self._call("nearest", query, shelves, among, count))
+        return list(await self._ask("nearest", query, shelves, among, count))
 
     async def similarities(self, query: str, passages: Sequence[int]) -> dict[int, float]:
-        return dict(await self._call("similarities", query, passages))
+        return dict(await self._ask("similarities", query, passages))
 
     async def failure(self) -> ModelFailed:
         """Waits for as long as the process lives."""
         *_readers, code = await asyncio.shield(self._ended)
-        return ModelFailed("run", self._last_words or f"exit code {code}")
+        return ModelFailed(
+            "run", self._last_words or Completed(code, b"", b"", self._process.stopped_by).complaint
+        )
 
     async def aclose(self) -> None:
         self._process.close()
         await self._ended
+
+    async def _ask(self, name: str, *arguments: object) -> Any:
+        """Someone is waiting. A process that hangs is ended, so that nobody else has to."""
+        deadline = asyncio.get_running_loop().call_later(ANSWER_SECONDS, self._process.kill, "time")
+        try:
+            return await self._call(name, *arguments)
+        finally:
+            deadline.cancel()
 
     async def _call(self, name: str, *arguments: object) -> Any:
         answer = asyncio.get_running_loop().create_future()

@@ -79,9 +79,8 @@ class SearchIndex:
         embedder = await self.meaning.embedder(patience) if has_vectors else None
         lookup = Lookup(self._database, self._inverted, reach, embedder)
         hits = _one_for_each_key(await lookup.run(query, among, limit + SPARE_CANDIDATES))[:limit]
-        by_meaning = lookup.embedder is not None
-        notice = self.meaning.standing().notice(by_meaning) if has_vectors else ""
-        return Results(_relevant(hits) if relevant_only else hits, by_meaning, notice)
+        notice = self.meaning.standing().notice(lookup.used_meaning) if has_vectors else ""
+        return Results(_relevant(hits) if relevant_only else hits, lookup.used_meaning, notice)
 
     async def _shelves_in_reach(
         self, person: Person, collection: str, within: Collection[Audience] | None

@@ -1,8 +1,8 @@
 """One search: gather candidates from the shelves in reach, by keywords and by meaning, and rank them."""
 
 import asyncio
-from collections.abc import Awaitable, Collection, Sequence
-from typing import TypeVar
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import sqlalchemy as sa
 
@@ -14,10 +14,7 @@ from forgeworks.knowledge.search.ranking import NEIGHBOURS_WORDS, Candidate, Ran
 from forgeworks.knowledge.search.tables import passages
 from forgeworks.knowledge.search.words import Stems, query_words
 
-T = TypeVar("T")
-
 QUERY_CHARACTERS = 1_000  # more than the model reads
-ANSWER_SECONDS = 3
 PLENTY = 2_000
 WITH_NEIGHBOURS = 20
 
@@ -45,7 +42,8 @@ class Lookup:
     def __init__(
         self, database: Database, inverted: InvertedIndex, shelves: Sequence[Row], embedder: Embedder | None
     ) -> None:
-        self.embedder = embedder  # None, too, once it has failed to answer
+        self.used_meaning = False
+        self._embedder = embedder
         self._database = database
         self._inverted = inverted
         self._shelves = [shelf.id for shelf in shelves]
@@ -85,25 +83,20 @@ class Lookup:
         return [Candidate(*row) for row in rows]
 
     async def _nearest(self, text: str, among: Collection[int] | None, count: int) -> list[int]:
-        if self.embedder:
-            ids = None if among is None else list(among)
-            return await self._answered(self.embedder.nearest(text, self._shelves, ids, count)) or []
+        if self._embedder:
+            with suppress(ModelFailed):
+                return await self._embedder.nearest(
+                    text, self._shelves, None if among is None else list(among), count
+                )
         return []
 
     async def _measure(self, text: str, candidates: Sequence[Candidate]) -> None:
-        if self.embedder:
-            found = (
-                await self._answered(self.embedder.similarities(text, [each.id for each in candidates])) or {}
-            )
-            for candidate in candidates:
-                candidate.similarity = found.get(candidate.id)
-
-    async def _answered(self, call: Awaitable[T]) -> T | None:
-        try:
-            return await asyncio.wait_for(call, ANSWER_SECONDS)
-        except (ModelFailed, TimeoutError):
-            self.embedder = None
-            return None
+        if self._embedder:
+            with suppress(ModelFailed):
+                found = await self._embedder.similarities(text, [each.id for each in candidates])
+                for candidate in candidates:
+                    candidate.similarity = found.get(candidate.id)
+                self.used_meaning = True
 
 
 def _best_by_keywords(words: Sequence[Word], among: frozenset[int] | None, count: int) -> list[int]:

@@ -97,7 +97,7 @@ class Meaning:
 
     def _stir(self) -> None:
         self._stirred.set()
-        if not (self._running or self.model.is_off or time.monotonic() < self._retry_at):
+        if not (self._running or self.model.is_off or self._is_resting()):
             self._running = self._is_behind = True
             self._settled.clear()
             self._background.start(self._run())
@@ -142,6 +142,10 @@ class Meaning:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stirred.wait(), self._idle_seconds)
         return self._stirred.is_set()
+
+    def _is_resting(self) -> bool:
+        """`forgeworks models search` ends a rest, by bringing the model and clearing the failure."""
+        return time.monotonic() < self._retry_at and bool(self.model.failure or not self.model.folder)
 
     def _rest_after(self, failure: ModelFailed) -> None:
         logger.warning("%s", failure)

@@ -80,7 +80,7 @@ class Model:
 
     async def obtain(self) -> Path:
         if self.folder is None:
-            program = [sys.executable, "-m", "forgeworks.knowledge.search.download"]
+            program = ["nice", sys.executable, "-m", "forgeworks.knowledge.search.download"]
             outcome = await fetch_with(
                 [*program, str(self.downloads.root), *self._hub_names], "HF_.*|PYTHON.*"
             )
