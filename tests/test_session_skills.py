@@ -95,6 +95,19 @@ def test_only_what_is_approved_compatible_and_supplied_reaches_the_agent(own, se
         assert why in listed[name] and "never" in listed[name]
 
 
+def test_a_skill_returns_by_itself_once_the_sandbox_has_its_variable(own, session, model):
+    variable = unique("REGION").replace("-", "_").upper()
+    own.add("regional", header=f"requires:\n  env: [{variable}]\n")
+    session.ask("use regional")
+    assert "ABOUT-regional" not in model.requests[-1].text
+
+    own.client.ok("PUT", f"/api/v1/sandbox-variables/{variable}", json={"value": "south"})
+    session.ask("use regional")
+    own.client.ok("DELETE", f"/api/v1/sandbox-variables/{variable}")
+
+    assert "ABOUT-regional" in model.requests[-1].text
+
+
 def test_an_edit_takes_a_skill_out_of_the_next_turn(own, session, model):
     key = own.add("tidy")
     model.script(uses("skill", name="tidy"))

@@ -1757,11 +1757,15 @@ def show_need(need: Json) -> None:
 def answer_decision(args: Namespace, before: Json, decision: Json) -> None:
     answer = {"approve": not args.refuse, "for_project": args.project, "note": args.note}
     answered = post(f"decisions/{decision['id']}/answer", slow=True, digest=decision["digest"], **answer)
-    report(args, answered, verdict(answered["answered_by"], not args.refuse, decision))
-    if not args.json:
-        show_details(out, decision)
+    report_answer(args, answered)
     if decision["action"] == PUBLISH and not args.refuse:
         (err if args.json else out).line(published(push_of(before, decision["id"])), GREEN)
+
+
+def report_answer(args: Namespace, decision: Json) -> None:
+    report(args, decision, verdict(decision["answered_by"], not args.refuse, decision))
+    if not args.json:
+        show_details(out, decision)
 
 
 def push_of(before: Json, decision: str) -> Json:
@@ -2534,7 +2538,9 @@ topic("Skills in a session, and recipes")
 
 RECIPE = arg("recipe", "a name from fwx recipes", metavar="RECIPE")
 OF_PROJECT = arg("--project", "a project's, rather than the organisation's")
-REQUEST = arg("words", "what to work on, or - to read it from standard input", metavar="REQUEST", nargs="*")
+REQUEST = arg(
+    "words", "what to work on, or - to read it from standard input", metavar="REQUEST", nargs="*", default=[]
+)
 APPROVAL = "approval"
 
 
@@ -2571,7 +2577,7 @@ def decide_on_skill(args: Namespace, session: str) -> None:
     key, digest = found.popitem() if len(found) == 1 else (args.skill, "-")  # the server says what is amiss
     path = f"sessions/{session}/skills/{quoted(key)}/decision"
     answered = post(path, approve=not args.refuse, digest=digest, note=args.note)
-    report(args, answered, verdict(answered["answered_by"], not args.refuse, answered))
+    report_answer(args, answered)
 
 
 def show_undecided(session: str) -> None:
@@ -2664,7 +2670,7 @@ def try_skill(args: Namespace) -> None:
     if results != {"passed"}:
         sys.exit(FAILED if "failed" in results else NO_VERDICT)
     if args.record:
-        record_as_portable(test, args.agent)
+        record_passing(test, args.agent)
 
 
 def outcome_of_case(session: str) -> Json:
@@ -2681,13 +2687,15 @@ def case_row(case: Json) -> Sequence[object]:
     return _(case["result"]), case["session"], fit(one_line(case["request"]), 40), case["cause"]
 
 
-def record_as_portable(test: Json, agent: str) -> None:
+def record_passing(test: Json, agent: str) -> None:
     path = f"skills/{quoted(test['skill'])}"
-    if get(path)["digest"] != test["digest"]:
+    skill = get(path)
+    if skill["digest"] != test["digest"]:
         raise Failure(_("The skill changed during the test, so nothing was recorded."))
+    result = "native" if skill["compatibility"].get(agent) == "native" else "portable"
     note = _("Passed in {sessions}", sessions=", ".join(each["session"] for each in test["cases"]))
-    post(f"{path}/compat", agent=agent, compatibility="portable", note=note)
-    err.line(_("Recorded as portable on {agent}.", agent=agent), GREEN)
+    post(f"{path}/compat", agent=agent, compatibility=result, note=note)
+    err.line(_("Recorded as {result} on {agent}.", result=result, agent=agent), GREEN)
 
 
 @command(
@@ -2712,7 +2720,13 @@ def recipe_row(recipe: Json) -> Sequence[object]:
     "recipes create",
     "Keep a sequence of skills, with approvals between",
     arg("recipe", "its name", metavar="RECIPE"),
-    arg("words", "SKILL, SKILL=REQUEST, or approval to wait for a reviewer there", metavar="STEP", nargs="*"),
+    arg(
+        "words",
+        "SKILL, SKILL=REQUEST, or approval to wait for a reviewer there",
+        metavar="STEP",
+        nargs="*",
+        default=[],
+    ),
     arg("--file", "the steps as a JSON list, which can also hold expect and check", type=file_text),
     arg("--description", "what it is for", default=""),
     OF_PROJECT,
@@ -2724,7 +2738,7 @@ def create_recipe(args: Namespace) -> None:
     if bool(args.words) == (args.file is not None):
         raise Failure(_("Give the steps as arguments, or with --file."), USAGE)
     try:
-        steps = steps_in(args.words) if args.words else json.loads(args.file)
+        steps = steps_in(args.words) if args.words else json.loads(args.file.encode())
     except ValueError as error:
         raise Failure(_("The file is not JSON: {error}", error=error), USAGE) from None
     facts = {"description": args.description, "project": args.project, "replace": args.replace}
@@ -3920,7 +3934,7 @@ RESULT SESSION REQUEST WHY => RESULTADO SESSÃO PEDIDO MOTIVO
 The skill changed during the test, so nothing was recorded.
   => A skill mudou durante o teste, e nada foi registrado.
 Passed in {sessions} => Passou em {sessions}
-Recorded as portable on {agent}. => Registrada como portable em {agent}.
+Recorded as {result} on {agent}. => Registrada como {result} em {agent}.
 List the recipes => Lista as receitas
 only those that it can run => só as que ele pode rodar
 There is no recipe yet. See: fwx recipes create --help

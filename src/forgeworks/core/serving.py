@@ -14,7 +14,9 @@ from forgeworks.core.tasks import Background
 Connections = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[Any, Any, None]]
 
 
-async def serve_connections(listener: socket.socket, handle: Connections) -> Callable[[], None]:
+async def serve_connections(
+    listener: socket.socket, handle: Connections, longest_line: int = 2**16
+) -> Callable[[], None]:
     """Gives the function that stops it, and ends the connections still open."""
     background = Background()
 
@@ -25,7 +27,7 @@ async def serve_connections(listener: socket.socket, handle: Connections) -> Cal
         server.close()
         background.abandon()
 
-    server = await asyncio.start_unix_server(accept, sock=listener)
+    server = await asyncio.start_unix_server(accept, sock=listener, limit=longest_line)
     return stop
 
 

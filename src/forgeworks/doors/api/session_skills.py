@@ -14,7 +14,7 @@ from forgeworks.doors.gate import Visit, needs
 from forgeworks.guards.access.scopes import Scope
 from forgeworks.guards.decisions import Decision, Reply
 from forgeworks.knowledge.skills.skill import Source
-from forgeworks.sessions.recipes.events import Command, Expectations, Step
+from forgeworks.sessions.recipes.events import Command, Expectations, Step, Words
 from forgeworks.sessions.recipes.runs import Plan
 from forgeworks.sessions.skills.eligibility import Status, Verdict
 
@@ -106,14 +106,14 @@ async def decide_on_skill(visit: Visit, session_id: str, skill: str, body: Rulin
 
 @router.post("/sessions/{session_id}/skills/{skill}/run", status_code=202)
 @needs(Scope.CHAT)
-async def run_skill(visit: Visit, session_id: str, skill: Line, body: SkillRequest) -> Run:
+async def run_skill(visit: Visit, session_id: str, skill: Words, body: SkillRequest) -> Run:
     """Have the agent follow one skill. If it needs a reviewer, it starts once one has allowed it."""
     plan = Plan([Step(skill=skill)], request=body.request)
     return Run.of(await visit.services.runs.start(visit.person, session_id, plan))
 
 
 @router.post("/skills/{skill}/test", status_code=202)
-async def try_skill(visit: Visit, skill: Line, body: SkillTest) -> TestStarted:
+async def try_skill(visit: Visit, skill: Words, body: SkillTest) -> TestStarted:
     """Run the given case, or else those in the skill's tests.toml, each in a new session."""
     given = body.model_dump(include={"request", "expect", "check"})
     case = Step(skill=skill, **given) if any(given.values()) else None

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 from forgeworks.core.errors import Conflict, Invalid
 from forgeworks.core.events.event import Event
@@ -48,7 +50,7 @@ class Runs:
         self._decisions = decisions
         self._skills = skills
         self._stepper = stepper
-        self._advancing: dict[str, asyncio.Task[None]] = {}
+        self._advancing: WeakValueDictionary[str, asyncio.Task[None]] = WeakValueDictionary()
         self._stale: set[str] = set()  # something has happened there since it was last looked at
         self._changing_course = asyncio.Lock()
         self._background = Background()
@@ -85,9 +87,9 @@ class Runs:
                 raise _nothing_running()
             cause = translate(_("{author} stopped it.", author=person.username), person.language)
             await self._end(session, progress, [progress.ending("stopped", cause)])
-        session = await self._directory.get(person, session_id)
-        if progress.under_way and session.standing.state == "running":
-            await self._steering.cancel(person, session.id)
+        if progress.under_way:
+            with suppress(Conflict):  # its turn is already over
+                await self._steering.cancel(person, session.id)
         return await self._require_progress(session)
 
     async def resume(self, worker: str) -> None:
@@ -115,25 +117,27 @@ class Runs:
 
     def _advance(self, session_id: str) -> asyncio.Task[None]:
         self._stale.add(session_id)
-        if session_id not in self._advancing:
-            self._advancing[session_id] = self._background.start(self._keep_stepping(session_id))
-        return self._advancing[session_id]
+        task = self._advancing.get(session_id)
+        if task is None or task.done():
+            task = self._advancing[session_id] = self._background.start(self._keep_stepping(session_id))
+        return task
 
     async def _keep_stepping(self, session_id: str) -> None:
-        try:
-            while session_id in self._stale:
-                self._stale.discard(session_id)
-                await self._step(session_id)
-        finally:
-            del self._advancing[session_id]
+        while session_id in self._stale:
+            self._stale.discard(session_id)
+            await self._step(session_id)
 
     async def _step(self, session_id: str) -> None:
         session = await self._directory.load(session_id)
         if session and session.standing.in_recipe and session.standing.state not in ("running", "paused"):
             progress = await self._require_progress(session)
-            new = await self._stepper.next_events(session, progress)
-            session = await self._directory.load(session_id)  # a check takes time
-            if new and session and session.standing.in_recipe:
+            if new := await self._stepper.next_events(session, progress):
+                await self._record(session_id, progress, new)
+
+    async def _record(self, session_id: str, progress: Progress, new: Sequence[Event]) -> None:
+        async with self._changing_course:
+            session = await self._directory.load(session_id)  # it may have been stopped meanwhile
+            if session and session.standing.in_recipe:
                 is_over = isinstance(new[-1], RecipeFinished)
                 await (self._end(session, progress, new) if is_over else self._append(session, new))
 

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 
 from forgeworks.core.processes import Process
 from forgeworks.core.redaction import Redactor
-from forgeworks.core.serving import serve_connections
 from forgeworks.core.tasks import Background
 from forgeworks.guards.capabilities import WRITE_CHECKOUT, Dispatcher
 from forgeworks.guards.egress.proxy import Egress
@@ -140,7 +139,7 @@ class Launcher:
             connection = acp.Connection(process, profile, on_own_login=loan is not None)
             cleanup.push_async_callback(connection.close)
             tools = PlatformTools(self._dispatcher, self._redactor, turn)
-            cleanup.callback(await serve_connections(listener, mcp.McpServer(tools).serve))
+            cleanup.callback(await mcp.McpServer(tools).listen(listener))
             return Launched(profile.name, terms, process, connection, socket, tools, loan, cleanup.pop_all())
 
     def _close_later(self, socket: InferenceSocket) -> None:
@@ -154,6 +153,7 @@ class Launcher:
             turn.person.key_id,
             turn.on_subscription or await self._model(profile, turn),
             await self._is_read_only(turn),
+            (workspace.variables, workspace.toolchains),  # a skill may have just been given what it requires
             [await _output_of(source, turn, workspace) for source in profile.appended.values()],
         )
 

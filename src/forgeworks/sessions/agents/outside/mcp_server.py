@@ -1,7 +1,8 @@
 """The platform's tools over MCP, on a unix socket. Importing this loads the SDK, which is slow and large."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import socket
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any, cast
 
@@ -9,10 +10,12 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from forgeworks.core.serving import serve_connections
 from forgeworks.guards.capabilities import Risk
 from forgeworks.sessions.agents.outside.platform_tools import PlatformTools
 
 MOST_CONNECTIONS = 16
+LONGEST_MESSAGE = 2**20
 
 
 class McpServer:
@@ -21,7 +24,13 @@ class McpServer:
         self._server = Server("forgeworks", on_list_tools=self._list, on_call_tool=self._call)
         self._places = asyncio.Semaphore(MOST_CONNECTIONS)
 
-    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def listen(self, listener: socket.socket) -> Callable[[], None]:
+        """Gives the function that stops it."""
+        return await serve_connections(listener, self._serve, LONGEST_MESSAGE)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if self._places.locked():
+            return
         lines = cast(Any, _Lines(reader, writer))
         async with self._places, stdio_server(lines, lines) as (incoming, outgoing):
             await self._server.run(incoming, outgoing, self._server.create_initialization_options())
@@ -53,7 +62,7 @@ class _Lines:
         self._writer = writer
 
     async def __aiter__(self) -> AsyncIterator[str]:
-        with suppress(ConnectionError, ValueError):  # ValueError: a line longer than the reader holds
+        with suppress(ConnectionError, ValueError):  # ValueError: a message that is too long
             async for line in self._reader:
                 yield line.decode(errors="replace")
 
