@@ -21,7 +21,7 @@ def test_every_fwx_command_that_the_manual_names_exists():
     named = {
         word
         for page in PAGES
-        for word in re.findall(r"(?:^|`|; |\$\()fwx ([a-z]+)", page.read_text(), re.MULTILINE)
+        for word in re.findall(r"(?:^|`|; |\$\()fwx ([a-z][a-z-]*)", page.read_text(), re.MULTILINE)
     }
 
     assert len(named) > 20 and named - {name.split()[0] for name in COMMANDS} == set()
