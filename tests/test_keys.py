@@ -17,8 +17,9 @@ WRITES = {
     "leitura": "$^",
     "conhecimento": r"/api/v1/memory(/x)?",
     "ambientes": "$^",
-    "chat": r"/v1(beta)?/.*|/api/v1/sessions(/x(/(messages|cancel|agent|pause|resume|finish|phase|dismiss))?)?",
-    "decisoes": r"/api/v1/(decisions/x/answer|projects/x/hosts|sessions/x/comments)",
+    "chat": r"/v1(beta)?/.*|/api/v1/sessions(/x(/(messages|attachments|cancel|agent|pause|resume|finish|phase"
+    r"|dismiss|recipe|skills/x/run))?)?",
+    "decisoes": r"/api/v1/(decisions/x/answer|projects/x/hosts|sessions/x/(comments|skills/x/decision))",
     "projetos": r"/api/v1/projects",
     "admin": r"(?!/api/logout|/api/v1/(keys|users|me/)).*",
 }
