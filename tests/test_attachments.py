@@ -16,6 +16,11 @@ def try_to_send(session, files, text="See these"):
     return session.client.post(f"{session.path}/messages", json={"text": text, "attachments": files})
 
 
+def test_a_message_that_is_too_long_is_told_to_become_a_file(server):
+    refused = server.admin.post(f"{server.admin.start().path}/messages", json={"text": "word " * 50_000})
+    assert "at most 200000 characters. Shorten it, or attach it as a file." in refused.json()["detail"]
+
+
 def test_text_is_quoted_an_image_is_shown_and_the_sandbox_gets_every_file(session, model):
     archive = random.Random(1).randbytes(3_000_000)
     turned = Image.Exif()

@@ -258,6 +258,22 @@ def test_an_abandoned_merge_leaves_the_changes_as_they_were(server, repository):
     assert list(session.changes()) == ["calc.py"]
 
 
+def test_a_conflict_is_committed_only_once_its_markers_are_gone(server, repository):
+    upstream = repository()
+    session = server.admin.start(server.add_project(upstream))
+    session.bash("echo mine > calc.py; git commit -qam Mine")
+    commit(upstream, {"calc.py": "theirs\n"})
+    session.post("/update")
+    assert "Up to date" not in server.admin.get(f"/parts/sessions/{session.id}/git").text
+
+    refused = session.client.post(f"{session.path}/commit", json={"message": "Merge"})
+    assert "calc.py still has conflict markers" in refused.json()["detail"]
+
+    session.bash("echo both > calc.py")
+    assert session.post("/commit", message="Merge")["subject"] == "Merge"
+    assert session.bash("git show HEAD:calc.py") == "both\n"
+
+
 def test_an_ignored_file_that_an_update_overwrites_can_be_restored(server, repository):
     upstream = repository({".gitignore": "config\n"})
     session = server.admin.start(server.add_project(upstream))

@@ -76,6 +76,9 @@ def _as_problem(error: Exception, path: str) -> Problem:
     match error:
         case Problem():
             return error
+        case RequestValidationError() if error.errors()[0]["type"] == "string_too_long":
+            fault = error.errors()[0]
+            return _too_long(path, fault["loc"][-1], fault["ctx"]["max_length"])
         case RequestValidationError():
             # Never the input itself: it may be a password.
             faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5])
@@ -89,3 +92,10 @@ def _as_problem(error: Exception, path: str) -> Problem:
         case HTTPException():
             return Problem(_("The request could not be read."))
     return Bug()
+
+
+def _too_long(path: str, field: str, limit: int) -> Invalid:
+    return Invalid(
+        _("The field “{field}” takes at most {limit} characters.", field=field, limit=limit),
+        _("Shorten it, or attach it as a file.") if path.endswith("/messages") else _("Shorten it."),
+    )

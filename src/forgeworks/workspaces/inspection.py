@@ -67,6 +67,10 @@ class FileStatus(BaseModel):
     staged: str
     unstaged: str
 
+    @property
+    def conflicted(self) -> bool:
+        return "U" in self.staged + self.unstaged or self.staged + self.unstaged in ("AA", "DD")
+
 
 class GitStatus(BaseModel):
     branch: str | None  # None when HEAD is detached
