@@ -197,3 +197,22 @@ def test_each_tab_of_a_free_chat_says_why_it_is_empty(server, browse):
         expect(tab(page, name)).to_contain_text(
             "Nothing has needed" if name == "Decisions" else "no repository"
         )
+
+
+def test_a_comment_is_about_the_line_as_it_was_read(session, browse):
+    session.bash(r"printf 'first\u200b()\r\n' > calc.py")
+    page = watch(browse, session)
+    tab(page, "Diff").locator(".added button").click()
+    page.keyboard.type("Why")
+    page.reload()
+    diff = tab(page, "Diff")
+    diff.locator(".added button").click()
+
+    session.bash("echo 'second()' > calc.py")
+    expect(diff.locator(".added")).to_contain_text("second()")
+    page.keyboard.press("End")
+    page.keyboard.type("?\n")
+
+    expect(diff.locator(".comment")).to_contain_text("which has changed since")
+    [comment] = session.get("/comments")["items"]
+    assert (comment["code"], comment["text"]) == ("first\u200b()", "Why?")

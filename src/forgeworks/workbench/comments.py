@@ -17,6 +17,7 @@ from forgeworks.workbench.review import Review
 from forgeworks.workspaces.changes import MOST_FILES, line_in
 
 MOST_UNSENT = 200
+LONGEST_QUOTE = 500
 
 
 class Comment(BaseModel):
@@ -57,18 +58,15 @@ class Comments:
         side: Literal["new", "old"],
         text: str,
         decision: str | None,
+        code: str | None,
     ) -> Comment:
         session = require_unfinished(await self._directory.get(person, session_id, Role.REVIEWER))
         if sum(not comment.sent for comment in await self._of(session)) >= MOST_UNSENT:
             raise TooMany(_("{count} comments are already waiting to be sent.", count=MOST_UNSENT))
-        changes = await self._review.changes(person, session.id, MOST_FILES, decision=decision)
-        old_path = next((change.old_path for change in changes.items if change.path == path), None)
-        diff = await self._review.diff(person, session.id, path, old_path, decision=decision, whole=True)
-        code = line_in(diff.patch, line, side)
         if code is None:
-            raise Invalid(_("Line {line} of {path} is not in the diff.", line=line, path=path))
+            code = await self._line_now(person, session, path, line, side, decision)
         commented = ReviewCommented(
-            author=person.username, path=path, line=line, side=side, code=code[:500], text=text
+            author=person.username, path=path, line=line, side=side, code=code, text=text
         )
         [entry] = await self._log.append(session.stream, commented)
         return next(comment for comment in await self._of(session) if comment.seq == entry.seq)
@@ -86,6 +84,23 @@ class Comments:
             return await self._conversations.send(
                 person, session.id, text, CommentsSent(through=unsent[-1].seq)
             )
+
+    async def _line_now(
+        self,
+        person: Person,
+        session: Session,
+        path: str,
+        line: int,
+        side: Literal["new", "old"],
+        decision: str | None,
+    ) -> str:
+        changes = await self._review.changes(person, session.id, MOST_FILES, decision=decision)
+        old_path = next((change.old_path for change in changes.items if change.path == path), None)
+        diff = await self._review.diff(person, session.id, path, old_path, decision=decision, whole=True)
+        code = line_in(diff.patch, line, side)
+        if code is None:
+            raise Invalid(_("Line {line} of {path} is not in the diff.", line=line, path=path))
+        return code[:LONGEST_QUOTE]
 
     async def _of(self, session: Session) -> list[Comment]:
         return [

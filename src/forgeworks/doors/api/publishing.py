@@ -12,7 +12,7 @@ from forgeworks.doors.gate import Visit, needs
 from forgeworks.guards.access.scopes import Scope
 from forgeworks.guards.decisions import Decision
 from forgeworks.sessions.work_events import CiObserved
-from forgeworks.workbench.comments import Comment
+from forgeworks.workbench.comments import LONGEST_QUOTE, Comment
 
 router = APIRouter(prefix="/api/v1/sessions/{session_id}")
 
@@ -24,6 +24,11 @@ class NewComment(Body):
     text: Prose = Field(max_length=10_000)
     decision: str | None = Field(
         default=None, description="When the line is in a diff proposed for publishing"
+    )
+    code: str | None = Field(
+        default=None,
+        max_length=LONGEST_QUOTE,
+        description="The line as it was read, in case it has changed since",
     )
 
 
