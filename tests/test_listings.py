@@ -76,6 +76,8 @@ def test_what_cannot_be_seen_is_spelt_out():
     ]
     [change] = diff_listing("a.txt", patch_between(["end\r"], ["end"]), (), ())
     assert change.lines[0].html == 'end<mark><span class="control">U+000D</span></mark>'
+    [change] = diff_listing("a.txt", patch_between(["saved again"], ["\ufeffsaved again"]), (), ())
+    assert "U+FEFF" in change.lines[1].html
 
 
 @given(st.sets(st.lists(st.sampled_from("abc"), min_size=1, max_size=15).map("/".join)))

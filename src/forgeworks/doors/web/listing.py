@@ -16,7 +16,7 @@ LEAST_LIKENESS = 0.5  # below it, marks would cover a line that was simply repla
 WORD = re.compile(r"\w+|\s+|.")
 # Unseen, these would make code read otherwise than it runs.
 UNSEEN = re.compile(
-    "[\0-\x08\x0b-\x1f\x7f\u200b\u2028\u2029\u202a-\u202e\u2060\u2066-\u2069\U000e0000-\U000e01ef]"
+    "[\0-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e01ef]"
 )
 
 Place = tuple[str, int | None]  # "old" or "new", and a line's number there
