@@ -80,6 +80,14 @@ def test_older_sessions_are_a_link_away(server):
     home = person.get("/").text
     assert oldest.id not in home
     assert oldest.id in person.get(re.search(r'href="(/sessions\?cursor=\d+)"', home)[1]).text
+    assert f'href="/sessions/{oldest.id}" aria-current' in person.get(f"/sessions/{oldest.id}").text
+
+
+def test_amounts_are_written_as_the_reader_would(server, project):
+    server.admin.ok("PUT", f"/api/v1/projects/{project}/cap", json={"monthly_cap_usd": 1234.5})
+    for language, amount in {"en": "$1,234.50", "pt-BR": "US$\xa01.234,50"}.items():
+        page = server.admin.get(f"/settings/projects/{project}", headers={"accept-language": language})
+        assert amount in page.text
 
 
 def test_steering_is_noted_in_the_conversation(server, model):

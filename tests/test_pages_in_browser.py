@@ -12,7 +12,7 @@ from tests.support.agents import PLAN_LIMIT
 from tests.support.browser import PHONE, button, message_box, send, sign_in, tab, watch
 from tests.support.model import Calls, Fails, Says, Stalls
 from tests.support.pictures import image, images_in
-from tests.support.server import ROOT, free_port, unique
+from tests.support.server import NO_MODEL, ROOT, free_port, unique
 
 pytestmark = pytest.mark.slow
 
@@ -132,9 +132,11 @@ def test_a_restart_loses_nothing_and_repeats_nothing(launch, model, browse):
     expect(page.get_by_text("Reconnecting")).to_be_visible()
     send(page, "during")
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    expect(tab(page, "Decisions")).to_contain_text("cannot be reached")
     server.start()
 
     expect(page.get_by_text("Reconnecting")).to_be_hidden()
+    expect(page.locator("#decisions")).to_contain_text("Nothing has needed")
     message_box(page).press("Enter")
     expect(said(page)).to_have_text(["before", "Half", "The rest", "during", "Welcome back"])
     expect(page.get_by_role("alert")).to_have_count(0)
@@ -402,3 +404,67 @@ def test_a_commit_is_read_before_it_is_published_and_a_voided_request_has_no_but
     button(page, "Approve").click()
     expect(page.locator(".note").last).to_contain_text(f"Published {commit[:12]}")
     expect(page.locator(".note").first).to_contain_text(MARKUP)
+
+
+def test_the_controls_follow_the_role(server, project, session, browse):
+    person = server.person("observer", project)
+    page = browse(person, f"/sessions/{session.id}")
+
+    server.admin.grant(person.username, project, "developer")
+    message_box(page).fill("half a thought")
+    server.admin.grant(person.username, project, None)
+    expect(page.locator("#gone")).to_contain_text("No such session")
+    server.admin.grant(person.username, project, "developer")
+    expect(page.locator("#gone")).to_be_empty()
+    message_box(page).press("Enter")
+    expect(said(page)).to_have_text(["half a thought", "ok"])
+
+    server.admin.grant(person.username, project, "observer")
+    expect(page.get_by_text("Sending messages needs the developer role")).to_be_visible()
+
+
+def test_a_page_follows_a_sign_in_in_another_tab(server, project, session, browse):
+    page, other = watch(browse, session), server.person("developer", project)
+    message_box(page).fill("the first person's draft")
+
+    page.request.post("/api/login", data={"username": other.username, "password": other.password})
+
+    expect(page.get_by_title("Account")).to_have_text(other.username)
+    expect(message_box(page)).to_have_value("")
+    send(page, "mine")
+    expect(page.locator(".message")).to_contain_text(other.username)
+
+
+def test_the_list_of_sessions_is_live(server, browse):
+    person = server.person()
+    session = person.start(objective="Count the geese")
+    page = browse(person, "/sessions?state=idle")
+    expect(page.locator("main")).to_contain_text("No session matches")
+    session.ask("how many?")
+    expect(page.locator("main")).to_contain_text("Count the geese")
+
+
+def test_a_double_click_answers_one_decision(session, browse):
+    session.bash("; ".join(f"curl -s --noproxy '' http://localhost:{free_port()}/" for _each in range(2)))
+    page = watch(browse, session)
+    decisions = tab(page, "Decisions")
+    button(decisions, "Allow for this session").first.click()
+    expect(decisions.locator(".outcome")).to_have_count(1)
+
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    button(decisions, "Refuse").click()
+
+    expect(decisions.locator(".outcome")).to_contain_text(["Approved", "Refused"])
+
+
+def test_the_warning_about_a_missing_model_goes_once_there_is_one(launch, model, browse):
+    server = launch(**NO_MODEL, ANTHROPIC_API_KEY="", ANTHROPIC_BASE_URL="")
+    page = watch(browse, server.admin.start())
+    expect(page.get_by_role("link", name="Set up a model")).to_be_visible()
+
+    vendor = {"provider": "openai", "model": "scripted", "key": model.key, "base_url": f"{model.url}/v1"}
+    server.admin.ok("POST", "/api/v1/models/connect", json=vendor)
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+    expect(page.locator(".composer .warning-box")).to_have_count(0)

@@ -1,10 +1,14 @@
 """What surrounds every page: the sidebar, with what needs the reader and the newest sessions by project."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypedDict
+from zlib import crc32
 
 from fastapi.responses import HTMLResponse
 
+from forgeworks.core.errors import NotFound
 from forgeworks.core.paging import Page, page_of
 from forgeworks.doors.gate import SignedIn
 from forgeworks.doors.web.rendering import show
@@ -26,6 +30,14 @@ class Sidebar:
     search: str
 
 
+class Pulse(TypedDict):
+    """Each differs once its subject has changed, as the reader sees it."""
+
+    login: int
+    roles: int
+    sessions: str
+
+
 async def show_page(
     visit: SignedIn, template: str, *, open_session: Session | None = None, **context: object
 ) -> HTMLResponse:
@@ -34,16 +46,23 @@ async def show_page(
     return await show(visit, template, sidebar=sidebar, pulse=pulse, **context)
 
 
-async def pulse_of(visit: SignedIn) -> str:
-    """Differs whenever the sidebar would."""
+async def pulse_of(visit: SignedIn) -> Pulse:
     projects = await visit.services.projects.visible_to(visit.person)
-    return f"{len(projects)}-{await visit.services.directory.revision_for(visit.person)}"
+    return Pulse(
+        login=crc32(visit.csrf_token.encode()),
+        roles=crc32(repr([(project.name, project.role) for project in projects]).encode()),
+        sessions=await visit.services.directory.revision_for(visit.person),
+    )
 
 
 async def sidebar_for(visit: SignedIn, open_id: str | None, search: str = "") -> Sidebar:
     projects = await visit.services.projects.visible_to(visit.person)
     newest = await sessions_from(visit, search=search)
-    groups = by_project(newest.items)
+    listed = list(newest.items)
+    if open_id and not search and all(session.id != open_id for session in listed):
+        with suppress(NotFound):
+            listed.append(await visit.services.directory.get(visit.person, open_id))
+    groups = by_project(listed)
     if not search:
         groups |= {project.name: [] for project in projects if project.name not in groups}
     needs = [] if search else await visit.services.attention.needs(visit.person)

@@ -3,10 +3,11 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 
+from forgeworks.core.errors import Problem
 from forgeworks.doors.api.shapes import Search
-from forgeworks.doors.gate import Visit
+from forgeworks.doors.gate import SignedIn, Visit
 from forgeworks.doors.streams import live_events
 from forgeworks.doors.web.layout import pulse_of, sidebar_for
 from forgeworks.doors.web.live import LiveView
@@ -21,6 +22,11 @@ async def _visible_session(visit: Visit, session_id: str) -> Session:
     return await visit.services.directory.get(visit.person, session_id)
 
 
+async def obstacles_for(visit: SignedIn) -> dict[str, Problem | None]:
+    """Every agent that can be picked, with what keeps it from running."""
+    return {**await visit.services.chooser.obstacles(visit.person), AUTO: None}
+
+
 Seq = Annotated[int, Query(ge=0, lt=10**18)]
 OpenSession = Annotated[Session, Depends(_visible_session)]
 
@@ -28,8 +34,8 @@ router = APIRouter(prefix="/parts")
 
 
 @router.get("/pulse")
-async def pulse(visit: Visit) -> PlainTextResponse:
-    return PlainTextResponse(await pulse_of(visit))
+async def pulse(visit: Visit) -> JSONResponse:
+    return JSONResponse(await pulse_of(visit))
 
 
 @router.get("/sidebar")
@@ -55,8 +61,12 @@ async def earlier(visit: Visit, session: OpenSession, before: Seq) -> HTMLRespon
 
 @router.get("/sessions/{session_id}/agents")
 async def agents(visit: Visit, session: OpenSession) -> HTMLResponse:
-    obstacles = {**await visit.services.chooser.obstacles(visit.person), AUTO: None}
-    return await show(visit, "session/agents.html", session=session, obstacles=obstacles)
+    return await show(visit, "session/agents.html", session=session, obstacles=await obstacles_for(visit))
+
+
+@router.get("/sessions/{session_id}/obstacle")
+async def obstacle(visit: Visit, session: OpenSession) -> HTMLResponse:
+    return await show(visit, "session/obstacle.html", session=session, obstacles=await obstacles_for(visit))
 
 
 @router.get("/sessions/{session_id}/inspector")

@@ -37,9 +37,15 @@ def render(template: str, language: Language, **context: object) -> str:
     return templates(language).get_template(template).render(context)
 
 
-def dollars(amount: float) -> str:
+def _punctuated(figure: str, language: Language) -> str:
+    """`figure` is written the English way. In Portuguese, 0.059 would be read as fifty-nine."""
+    return figure if language == "en" else figure.translate(str.maketrans(",.", ".,"))
+
+
+def dollars(amount: float, language: Language) -> str:
     """A turn often costs less than a cent, so small amounts have up to four places."""
-    return f"${amount:,.2f}" if amount >= 1 else re.sub(r"0{1,2}$", "", f"${amount:.4f}")
+    figure = f"{amount:,.2f}" if amount >= 1 else re.sub(r"0{1,2}$", "", f"{amount:.4f}")
+    return ("$" if language == "en" else "US$\N{NO-BREAK SPACE}") + _punctuated(figure, language)
 
 
 @cache
@@ -68,9 +74,9 @@ def templates(language: Language) -> "Environment":
         "place_of": place_of,
     }
     environment.filters |= {
-        "dollars": dollars,
+        "dollars": lambda amount: dollars(amount, language),
         "query": lambda fields: urlencode({name: value for name, value in fields.items() if value}, True),
-        "number": lambda count: f"{count:,}".replace(",", "," if language == "en" else "."),
+        "number": lambda count: _punctuated(f"{count:,}", language),
         "utc": lambda seconds: datetime.fromtimestamp(seconds, UTC),
         "seconds": lambda moment: datetime.fromisoformat(moment).timestamp(),
         "without_terminal_codes": lambda text: TERMINAL_CODES.sub("", text),

@@ -7,6 +7,7 @@ from forgeworks.doors.web import (
     parts,
     recipes,
     registeros,
+    session_list,
     settings,
     skills,
     tabs,
@@ -15,6 +16,7 @@ from forgeworks.doors.web import (
 
 PAGE_ROUTERS = (
     pages.router,
+    session_list.router,
     command_center.router,
     recipes.router,
     registeros.router,
@@ -24,6 +26,7 @@ PAGE_ROUTERS = (
 )
 PART_ROUTERS = (
     parts.router,
+    session_list.part_router,
     tabs.router,
     diffs.router,
     recipes.part_router,

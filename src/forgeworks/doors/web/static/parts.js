@@ -17,7 +17,8 @@ export function parse(html) {
 export function showTimes(root) {
   for (const time of root.querySelectorAll("time")) {
     const moment = new Date(time.dateTime);
-    time.textContent = moment.toLocaleString(document.documentElement.lang, styleOf(moment, time.dateTime));
+    const text = moment.toLocaleString(document.documentElement.lang, styleOf(moment, time.dateTime));
+    if (time.textContent !== text) time.textContent = text;
   }
 }
 

@@ -9,7 +9,7 @@ export class Problem extends Error {
   }
 }
 
-export const read = (address) => request(address, { headers: { accept: "text/html, application/problem+json" } });
+export const read = (address, signal) => request(address, { signal, headers: { accept: "text/html, application/problem+json" } });
 
 export async function act(method, address, body) {
   const headers = { "content-type": "application/json", "x-csrf-token": csrfToken };

@@ -11,10 +11,9 @@ import { read } from "./server.js";
 import { follow } from "./stream.js";
 
 const MAY_CHANGE_FILES = ["workspace_ready", "tool_finished", "command_finished", "turn_finished", "checkpoint_restored", "base_merged"];
-const [heading, gone, conversation, obstacle, send] = ["heading", "gone", "conversation", "obstacle", "send"].map((id) =>
-  document.getElementById(id),
-);
+const [heading, gone, conversation, send] = ["heading", "gone", "conversation", "send"].map((id) => document.getElementById(id));
 const h1 = heading.querySelector("h1");
+const { role } = h1.dataset;
 
 function onFrame({ draft, kind, html }) {
   if (draft) return showDraft(draft);
@@ -28,7 +27,6 @@ function onFrame({ draft, kind, html }) {
 async function onLost() {
   const problem = await read(heading.dataset.source).then(() => null, (problem) => problem);
   gone.textContent = problem?.status === 404 ? problem.message : "";
-  return !gone.textContent;
 }
 
 function offerTitle() {
@@ -40,7 +38,7 @@ function offerTitle() {
 function showHeading() {
   document.title = `${h1.textContent} · ForgeWorks`;
   for (const echo of document.querySelectorAll("[data-shows]")) echo.textContent = h1.dataset[echo.dataset.shows];
-  if (obstacle) obstacle.hidden = obstacle.dataset.agent !== h1.dataset.agent;
+  if (h1.dataset.role !== role) location.reload(); // the role decides which controls the whole page has
 }
 
 document.querySelector("[data-opens=rename]")?.addEventListener("click", offerTitle);
@@ -49,4 +47,4 @@ document.getElementById("publish")?.addEventListener("sent", followTheEnd);
 addEventListener("sent", () => refreshWithin(document.getElementById("inspector")));
 heading.addEventListener("filled", showHeading);
 showHeading();
-follow(conversation.dataset.stream, conversation.dataset.after, { onFrame, onLost });
+follow(conversation.dataset.stream, conversation.dataset.after, { onOpen: () => gone.replaceChildren(), onFrame, onLost });

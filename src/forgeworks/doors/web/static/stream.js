@@ -2,8 +2,7 @@
 
 const RETRY_MILLISECONDS = 1000;
 
-/** `onLost` resolves to whether it is worth trying again. */
-export function follow(address, after, { onFrame, onLost }) {
+export function follow(address, after, { onOpen, onFrame, onLost }) {
   let source;
 
   function connect() {
@@ -11,6 +10,7 @@ export function follow(address, after, { onFrame, onLost }) {
     // A browser allows six connections to a server, which tabs in the background would use up.
     if (document.hidden) return;
     source = new EventSource(`${address}?after=${after}`);
+    source.onopen = onOpen;
     source.onerror = recover;
     source.onmessage = ({ data, lastEventId }) => {
       after = lastEventId || after;
@@ -20,9 +20,11 @@ export function follow(address, after, { onFrame, onLost }) {
 
   async function recover() {
     source.close();
-    if (await onLost()) setTimeout(connect, RETRY_MILLISECONDS);
+    await onLost();
+    setTimeout(connect, RETRY_MILLISECONDS);
   }
 
   document.addEventListener("visibilitychange", connect);
+  addEventListener("reconnected", connect); // a connection that the network dropped can look open for ever
   connect();
 }
