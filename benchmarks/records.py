@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
+import psutil
+
 from tests.support import isolation
 from tests.support.model import Says, ScriptedModel
 from tests.support.server import Server, model_environment
@@ -36,14 +38,13 @@ def main(sessions=3_000):
         server = Server(Path(folder), **model_environment(model, "openai:scripted")).start()
         try:
             fill(server.admin, model, sessions)
-            print("| Measure | Median, ms |\n|---|--:|")
+            print("| Measure | Server CPU, ms | Median, ms |\n|---|--:|--:|")
             for title, path in ROWS.items():
-                print(
-                    f"| {title} | {shown(median(timed(server.admin, 'GET', path) for _ in range(SAMPLES)))} |"
-                )
+                print_row(server, title, "GET", [path] * SAMPLES)
             entries = server.admin.ok("GET", "/api/v1/memory")["items"][:SAMPLES]
-            forgetting = [timed(server.admin, "DELETE", f"/api/v1/memory/{each['id']}") for each in entries]
-            print(f"| Forgetting an entry | {shown(median(forgetting))} |")
+            print_row(
+                server, "Forgetting an entry", "DELETE", [f"/api/v1/memory/{each['id']}" for each in entries]
+            )
         finally:
             server.close()
 
@@ -59,6 +60,14 @@ def fill(admin, model, sessions):
         )
     verdict = admin.ok("GET", "/api/v1/evidence/check")
     expect(verdict["intact"] and verdict["streams"] == sessions + 1, f"The check says {verdict}")
+
+
+def print_row(server, title, method, paths):
+    process = psutil.Process(server.process.pid)
+    before = sum(process.cpu_times()[:2])
+    times = [timed(server.admin, method, path) for path in paths]
+    cpu_ms = (sum(process.cpu_times()[:2]) - before) * 1000 / len(paths)
+    print(f"| {title} | {shown(cpu_ms)} | {shown(median(times))} |")
 
 
 def timed(client, method, path):
