@@ -82,8 +82,6 @@ addEventListener("submit", (event) => {
 });
 // By the second click of a double one, a live update may have put another form's button under the pointer.
 addEventListener("click", (event) => event.detail > 1 && event.target.closest("button")?.form && event.preventDefault());
-// Typing is the answer to a complaint about what was typed.
-addEventListener("input", ({ target }) => target.matches("[data-draft]") && target.form.querySelector(".error").replaceChildren());
 // Going back can restore a page exactly as it was left: with its form still busy.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
