@@ -2,11 +2,13 @@
 
 import json
 import shlex
+from threading import Event
 
 import pytest
 
 from tests.support.agents import AGENTS, every_vendor, runs, uses
 from tests.support.github import GitHubStandIn
+from tests.support.model import Says
 from tests.support.repositories import CALCULATOR
 from tests.support.server import Server, unique
 from tests.support.skills import OwnSkills, manifest
@@ -96,12 +98,13 @@ def test_a_handoff_works_skills_out_again_and_one_that_appears_later_is_hidden_t
     own.add("first", agents=["octopus"])
     own.add("second", agents=["codex-cli"], declares=["repository.write"])
     session = own.client.start(server.add_project(repo.url))
-    model.script(uses("skill", name="first"))
-    session.ask("use first or second")
+    model.script(uses("skill", name="first"), Says("Half", " of it", hold=Event()))
+    session.send("use first or second")
+    session.wait_for("text_delta")
     assert "BODY-first" in model.requests[-1].text and "ABOUT-second" not in model.requests[-1].text
 
     session.post("/agent", agent="codex-cli")
-    session.ask("use first or second")
+    assert session.settle() == "idle" and model.requests[-1].wire == "responses"
     assert "ABOUT-second" in model.requests[-1].text and "-first" not in model.requests[-1].text
     session.bash(PLANT_MORE)
     session.ask("now $home-codex")
