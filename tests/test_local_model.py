@@ -17,7 +17,7 @@ from tests.support.local_model import LLAMA_SERVER, TINY_MODEL, Hub, Ollama, rea
 from tests.support.model import Fails, Says
 from tests.support.processes import children_of
 from tests.support.programs import search_path
-from tests.support.server import unique
+from tests.support.server import COMMAND, unique
 from tests.support.waiting import eventually
 
 LOCAL = "/api/v1/models/local"
@@ -304,7 +304,7 @@ def test_the_command_says_why_there_is_no_engine(machine, tmp_path, programs, ad
 
 
 def test_an_idle_server_imports_none_of_it(machine, ollama):
-    server = machine(start=False, OLLAMA_BASE_URL=ollama.url)
+    server = machine(start=False, command=COMMAND, OLLAMA_BASE_URL=ollama.url)
     server.run("models", "local")
     server.environment["PYTHONPROFILEIMPORTTIME"] = "1"
     assert status(server.start())["state"] == "ready"
