@@ -211,6 +211,7 @@ def test_stop_fail_rename_and_delete(server, model, browse):
     expect(page.get_by_label("Title", exact=True)).to_have_value("First title")
     page.keyboard.type("Second title\n")
     expect(page).to_have_title("Second title · ForgeWorks")
+    expect(button(page, "More actions")).to_be_focused()
 
     from_menu(page, "Delete")
     button(page, "Delete for good").click()
@@ -356,9 +357,14 @@ def test_pause_change_agent_resume_and_finish(server, model, browse):
     expect(page.locator("#heading")).to_contain_text(re.compile(r"octopus auto.*\$0\.", re.S))
     button(page, "Context").click()
     expect(page.locator("#inspector")).to_contain_text("Planning")
+    from_menu(page, "Pause")
+    expect(button(page, "Resume")).to_be_visible()
+    send(page, "too late")
+    expect(page.locator(".pending .badge:visible")).to_have_text("Pending")
     from_menu(page, "Finish")
     button(page, "Finish for good").click()
     expect(page.get_by_text("This session is finished")).to_be_visible()
+    expect(page.locator(".pending .badge:visible")).to_have_text("Never run")
     expect(message_box(page)).to_be_hidden()
 
 

@@ -12,6 +12,7 @@ function openOrCloseDialog({ target }) {
   const dialog = document.getElementById(opener.dataset.opens);
   for (const error of dialog.querySelectorAll(".error")) error.textContent = "";
   if (opener.dataset.loads) open(dialog.querySelector(".part"), opener.dataset.loads);
+  opener.closest(".menu")?.hidePopover(); // first, so that the focus has the menu's button to come back to
   dialog.showModal();
 }
 
