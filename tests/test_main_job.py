@@ -1,7 +1,10 @@
 """An agent reads, edits, runs and commits in a real checkout, and it is all there after a restart."""
 
+from contextlib import closing
+
 import pytest
 
+from tests.support.fwx import Running
 from tests.support.model import Calls, Says
 from tests.support.server import COMMAND
 
@@ -90,3 +93,14 @@ def test_with_no_model_every_door_says_what_to_set(launch):
     for advice in (failure["next_step"], agent["obstacle"], gateway.text, server.output):
         assert "FORGEWORKS_MODEL" in advice and "OPENAI_API_KEY" in advice
     assert [message["text"] for message in session.messages()] == ["hello"]
+
+
+def test_the_first_password_is_shown_on_a_terminal_and_kept_out_of_a_log(launch):
+    server = launch()
+    password = server.admin.password
+    assert password not in server.output
+    server.stop()
+    with closing(
+        Running([*COMMAND, "serve", "--port", str(server.port)], server.environment, terminal=True)
+    ) as running:
+        running.shows(f"Password:         {password}")

@@ -86,6 +86,8 @@ def test_two_people_take_a_change_from_review_to_green_ci(server, repo, project,
     decisions = tab(theirs, "Decisions")
     expect(decisions).to_contain_text("Make add add; it's $(fixed)")
     decisions.get_by_label("Note").fill("Ship it")
+    theirs.reload()
+    expect(tab(theirs, "Decisions").get_by_label("Note")).to_have_value("Ship it")
     button(decisions, "Approve").click()
     expect(mine.locator("#thread")).to_contain_text(re.compile("Ship it.*Published", re.S))
     expect(theirs.locator("#needs-you")).to_have_count(0)

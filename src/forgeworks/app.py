@@ -331,7 +331,7 @@ class Application:
             inspector=records.inspector,
             lifecycle=sessions.lifecycle,
             attachments=ground.attachments,
-            health=Health(home, ground.sandbox, models, agents.chooser),
+            health=Health(home, ground.sandbox, models, agents.chooser, ground.index.meaning),
             conversations=sessions.conversations,
             session_skills=in_sessions.service,
             recipes=in_sessions.recipes,

@@ -64,6 +64,8 @@ async def _welcome(application: Application, listener: socket.socket) -> str:
     password_file = application.home.people.first_password_file
     if password_file.exists():
         lines.append(f"  Sign in as {FIRST_ADMIN}; the password is in {password_file}")
+        if sys.stdout.isatty():  # a log, which others may read, gets only the file's name
+            lines.append(f"  Password:         {password_file.read_text().strip()}")
     else:
         lines.append(
             f"  Sign in with your account. Lost the password? {_program('forgeworks')} admin reset-password NAME"

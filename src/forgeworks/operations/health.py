@@ -11,13 +11,14 @@ from forgeworks.core.errors import Problem
 from forgeworks.core.translations import _, translate
 from forgeworks.guards.access.roles import Person
 from forgeworks.guards.sandbox import Sandbox
+from forgeworks.knowledge.search.meaning import Meaning
 from forgeworks.operations.home import Home
 from forgeworks.operations.model_services import ModelServices
 from forgeworks.sessions.agents.roster import BUILT_IN
 from forgeworks.sessions.choice import Chooser
 
 LITTLE_DISK = 2 * 2**30
-Subject = Literal["sandbox", "models", "agents", "spending", "storage"]
+Subject = Literal["sandbox", "models", "agents", "search", "spending", "storage"]
 Obstacles = dict[str, Problem | None]
 
 
@@ -35,20 +36,25 @@ class HealthReport(BaseModel):
 
 
 class Health:
-    def __init__(self, home: Home, sandbox: Sandbox, models: ModelServices, chooser: Chooser) -> None:
+    def __init__(
+        self, home: Home, sandbox: Sandbox, models: ModelServices, chooser: Chooser, meaning: Meaning
+    ) -> None:
         self._home = home
         self._sandbox = sandbox
         self._models = models
         self._chooser = chooser
+        self._meaning = meaning
         self._started_at = datetime.now(UTC)
 
     async def report(self, person: Person) -> HealthReport:
         obstacles = await self._chooser.obstacles(person)
         ready = [agent for agent, obstacle in obstacles.items() if obstacle is None]
+        search = self._meaning.standing()
         found: dict[Subject, tuple[bool, str]] = {
             "sandbox": await self._of_sandbox(),
             "models": await self._of_models(obstacles),
             "agents": (bool(ready), ", ".join(ready) or _("None is ready.")),
+            "search": (search.state != "failed", search.summary),
             "spending": await self._of_spending(person),
             "storage": self._of_storage(),
         }

@@ -90,7 +90,10 @@ def remote_moved(branch: str, session_id: str) -> PushRefused:
             "The remote's {branch} has changed, and a push is never forced.",
             branch=branch,
         ),
-        _("Bring the change in with `fwx update {session}`, then publish again.", session=session_id),
+        _(
+            "Bring the change in with Update in the Git tab, or `fwx update {session}`, then publish again.",
+            session=session_id,
+        ),
     )
 
 

@@ -19,7 +19,7 @@ async def health() -> dict[str, str]:
 
 @router.get("/api/v1/health")
 async def show_health(visit: Visit) -> HealthReport:
-    """The sandbox, the models, the agents, the spending cap and the disk, as the Command Center shows them."""
+    """The sandbox, the models, the agents, search, the spending cap and the disk, as the Command Center shows them."""
     return await visit.services.health.report(visit.person)
 
 

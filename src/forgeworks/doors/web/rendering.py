@@ -19,6 +19,7 @@ from forgeworks.sessions.agents.roster import place_of
 from forgeworks.sessions.recipes import stepping
 from forgeworks.sessions.skills import consent
 from forgeworks.workbench.publishing import proposal
+from forgeworks.workbench.terminal import KILLED
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -70,6 +71,7 @@ def templates(language: Language) -> "Environment":
         "PUBLISH": proposal.ACTION,
         "USE_SKILL": consent.ACTION,
         "RECIPE_STEP": stepping.ACTION,
+        "KILLED": KILLED,
         "Role": Role,
         "place_of": place_of,
     }

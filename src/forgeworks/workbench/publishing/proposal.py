@@ -63,7 +63,11 @@ class Proposer:
             since = await _starting_point(mirror, commit, tip, base_tip)
             if await _brings_back_dropped(mirror, commit, standing.remote_tip, tip):
                 raise outgoing.remote_rewritten(
-                    branch, _("See how to go on with `fwx update {session}`.", session=session.id)
+                    branch,
+                    _(
+                        "Update in the Git tab, or `fwx update {session}`, says how to go on.",
+                        session=session.id,
+                    ),
                 )
             if since is None:
                 raise outgoing.remote_moved(branch, session.id)

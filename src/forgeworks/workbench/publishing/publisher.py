@@ -63,7 +63,10 @@ class Publisher(Companion):
     async def before_approval(self, person: Person, decision: Decision) -> None:
         session = await self._directory.get(person, decision.session_id)
         if await self._void_if_overtaken(session, person.language):
-            again = _("Ask for a review again with: {command}", command=f"fwx publish {session.id}")
+            again = _(
+                "Ask for a review again, with Publish in the Diff tab or: {command}",
+                command=f"fwx publish {session.id}",
+            )
             raise Conflict(_overtaken(), again)
 
     async def carry_out(self, person: Person, decision: Decision) -> None:

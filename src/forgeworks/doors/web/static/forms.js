@@ -59,6 +59,10 @@ function saveDraft(field) {
   else localStorage.removeItem(draftKey(field));
 }
 
+function restoreDrafts(root) {
+  for (const field of root.querySelectorAll("[data-draft]")) field.value ||= localStorage.getItem(draftKey(field)) ?? "";
+}
+
 function submitOnEnter(event) {
   // A phone's keyboard has no Shift+Enter, so there Enter has to start a new line.
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || matchMedia("(hover: none)").matches) return;
@@ -91,7 +95,8 @@ for (const picker of all("select[name=agent]")) {
   showObstacle(picker);
   picker.addEventListener("change", () => showObstacle(picker));
 }
-for (const field of all("[data-draft]")) {
-  field.value ||= localStorage.getItem(draftKey(field)) ?? "";
-  field.addEventListener("input", () => saveDraft(field));
-}
+addEventListener("input", ({ target }) => {
+  if (target.dataset.draft) saveDraft(target);
+});
+addEventListener("filled", ({ target }) => restoreDrafts(target));
+restoreDrafts(document);
