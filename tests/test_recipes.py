@@ -140,6 +140,20 @@ def test_a_step_waits_for_the_agents_own_question_and_is_then_checked(server, pr
     assert session.id in [need["session"] for need in server.admin.ok("GET", "/api/v1/attention")["items"]]
 
 
+def test_a_message_sent_during_a_step_is_not_taken_for_it(server, project, session, model):
+    save(server.admin, project, [{"skill": "debug", "expect": ["Found it"]}])
+    finish = Event()
+    model.script(Says("Found", " it.", hold=finish), Says("You are welcome."), Fails(400, {}))
+    session.post("/recipe", recipe="fix")
+    session.wait_for("text_delta")
+
+    session.send("Thanks")
+    session.send("And another thing")
+    finish.set()
+
+    assert session.wait_for("recipe_finished")["outcome"] == "done"
+
+
 def test_it_runs_only_while_its_starter_may_execute(server, project):
     developer = server.person("developer", project)
     save(developer, project, STEPS[1:])

@@ -136,8 +136,8 @@ class Runs:
 
     async def _record(self, session_id: str, progress: Progress, new: Sequence[Event]) -> None:
         async with self._changing_course:
-            session = await self._directory.load(session_id)  # it may have been stopped meanwhile
-            if session and session.standing.in_recipe:
+            session, now = await self._directory.load(session_id), await progress_in(self._log, session_id)
+            if session and now and now.seq == progress.seq and not now.outcome:  # not stopped or replaced
                 is_over = isinstance(new[-1], RecipeFinished)
                 await (self._end(session, progress, new) if is_over else self._append(session, new))
 
