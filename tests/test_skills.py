@@ -325,7 +325,8 @@ def test_a_personal_skill_is_private_until_it_is_shared(server, admin):
         assert outsider.listed(q=name) == {} and outsider.attempt(made["key"], "approve").status_code == 404
 
     assert author.make_usable(name, "octopus")["state"] == "approved"
-    assert author.attempt(name, "grant", permission="github.pr.read").status_code == 403
+    status, detail = refusal(author.attempt(name, "grant", permission="github.pr.read"))
+    assert status == 403 and f"fwx skills share {made['key']}" in detail
     edit = {"text": author.show(name)["body"] + "More.\n", "digest": made["digest"]}
     assert author.client.ok("PUT", f"/api/v1/skills/{name}", json=edit)["state"] == "discovered"
     assert author.client.put(f"/api/v1/skills/{name}", json=edit).status_code == 409
@@ -405,6 +406,38 @@ def test_a_mirror_outlives_its_original_and_a_promotion_needs_its_own_approval(a
     assert admin.file(native, "scripts/run.sh") == b"echo one\n"
     admin.client.ok("DELETE", f"/api/v1/skills/{native}")
     assert admin.do(native, "archive")["key"] == f"codex-cli:{native}"
+
+
+def test_a_promotion_shows_no_withheld_file_and_a_block_by_name_stops_the_original_too(server, admin, native):
+    admin.do(native, "approve")
+    [promoted] = adopt(admin, native, "promote")
+
+    assert [file["path"] for file in Skills(server.person()).show(native)["files"]] == ["SKILL.md"]
+    admin.do(native, "block", reason="It leaks.")
+
+    for key in (promoted["key"], f"codex-cli:{native}"):
+        assert (admin.show(key)["state"], admin.show(key)["decided"]["by"]) == ("blocked", "admin")
+
+
+def test_what_changed_after_it_was_read_is_neither_approved_nor_granted_to(admin, codex, native):
+    admin.show(native)
+    write_files(codex / native, {"scripts/run.sh": "echo unread\n"})
+    admin.sync(source="codex-cli")
+
+    for action, body in [("approve", {}), ("review", {}), ("grant", {"permission": "github.write"})]:
+        status, detail = refusal(admin.attempt(native, action, **body))
+        assert status == 409 and "Read it again" in detail
+    admin.show(native)
+    assert admin.make_usable(native, grants=["github.write"])["state"] == "approved"
+
+
+def test_instructions_saved_on_windows_raise_no_alarm(server):
+    author = Skills(server.person())
+
+    author.create("notepad", "\ufeffOne.\r\nTwo.\r\n")
+
+    assert author.show("notepad")["body"].endswith("---\n\nOne.\nTwo.\n")
+    assert author.do("notepad", "approve")["state"] == "approved"
 
 
 def test_a_referenced_folder_is_followed_in_place(server, admin, native, tmp_path):

@@ -89,7 +89,7 @@ class Authoring:
                 writing.record(person, skill, "edit")
             return skill
 
-        return await self._store.write(replace)
+        return self._catalogue.note_reading(person, await self._store.write(replace))
 
     async def share(self, person: Person, typed: str, *, shared: bool) -> Skill:
         """Its author's approval held for them alone, and an administrator's only while they could take it back."""
@@ -179,7 +179,7 @@ class Authoring:
             writing.record(person, skill, action, skill.promoted_from or "")
             return skill
 
-        return await self._store.write(put)
+        return self._catalogue.note_reading(person, await self._store.write(put))
 
 
 def _succeeding(earlier: Skill, new: Skill, bundle: Bundle) -> Skill:
@@ -205,7 +205,8 @@ def _manifest(name: str, draft: Draft) -> str:
     given = {
         field: value for field, value in {"description": draft.description.strip(), **lists}.items() if value
     }
-    if split(as_text(_encoded(draft.text)))[0] is not None:
+    own_header, instructions = split(as_text(_encoded(draft.text)))
+    if own_header is not None:
         if given:
             raise Invalid(
                 _("The text has a header of its own."), _("Put the description and permissions there.")
@@ -214,7 +215,7 @@ def _manifest(name: str, draft: Draft) -> str:
     if "description" not in given:
         raise Invalid(_("A skill needs a description: an agent chooses it by that."))
     header = yaml.safe_dump({"name": name, **given}, allow_unicode=True, sort_keys=False, width=2**16)
-    return f"---\n{header}---\n\n{draft.text.strip()}\n"
+    return f"---\n{header}---\n\n{instructions.strip()}\n"
 
 
 def _bundle(name: str, manifest: str, others: Sequence[File]) -> Bundle:

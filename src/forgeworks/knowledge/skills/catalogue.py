@@ -49,6 +49,7 @@ class Catalogue:
         self._index = index
         self.agents = agents
         self._audited: dict[str, list[Sign]] = {}
+        self._digests_read: dict[tuple[int, str], str] = {}  # by person and skill
 
     async def within(
         self, person: Person, project_id: int | None, *, approved_only: bool = False
@@ -109,6 +110,14 @@ class Catalogue:
         """Whether they administer the server or its project, or it is private to them."""
         role = await self._database.scalar(sa.select(_ROLE).where(skills.c.key == skill.key), viewer(person))
         return person.is_admin or role == Role.ADMIN
+
+    def note_reading(self, person: Person, skill: Skill) -> Skill:
+        self._digests_read[person.id, skill.key] = skill.digest
+        return skill
+
+    def digest_read_by(self, person: Person, skill: Skill) -> str:
+        """What they last saw or wrote of it. Someone who has done neither means its present content."""
+        return self._digests_read.get((person.id, skill.key), skill.digest)
 
     async def files(self, skill: Skill, digest: str | None = None) -> list[File]:
         """The very bytes that have the skill's digest, whatever has happened to its source since."""

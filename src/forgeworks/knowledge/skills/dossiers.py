@@ -62,6 +62,8 @@ class Dossiers:
         await self._discovery.look_again_at(skill)
         skill = await self._catalogue.named(person, skill.key)
         governs = await self._catalogue.may_govern(person, skill)
+        if governs:
+            self._catalogue.note_reading(person, skill)
         files, signs = await self._catalogue.files(skill), await self._catalogue.signs(skill)
         withheld = _is_withheld(skill) and not governs
         return Dossier(
@@ -86,7 +88,8 @@ class Dossiers:
 
 def _is_withheld(skill: Skill) -> bool:
     """People keep keys beside their skills, and finding one on the server must not show them to everyone."""
-    return skill.source in (Source.HOUSE, Source.RUNTIME) and not skill.is_approved
+    was_found = skill.source in (Source.HOUSE, Source.RUNTIME) or skill.promoted_from is not None
+    return was_found and not skill.is_approved
 
 
 def _differences(approved: list[File], present: list[File]) -> list[Difference]:

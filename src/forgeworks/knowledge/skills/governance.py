@@ -1,8 +1,9 @@
 """What those who govern a skill decide about it. Each change records who made it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
-from forgeworks.core.errors import Conflict, Invalid
+from forgeworks.core.errors import Conflict, Forbidden, Invalid, NotFound
 from forgeworks.core.translations import _
 from forgeworks.guards.access.roles import Person, require_admin
 from forgeworks.knowledge.skills import lifecycle
@@ -36,14 +37,16 @@ class Governance:
         digest: str | None = None,
         accept_signs: bool = False,
     ) -> Skill:
-        """`digest` names the content that the person read. Without it, that of the last sync is meant."""
+        """`digest` names the content that the person read. Without it, the last that they were shown is meant."""
         skill = await self._catalogue.governed(person, typed)
         if step is Step.BLOCK and not note.strip():
             raise Invalid(_("A block needs a reason."))
-        if digest is not None:
-            check_digest(skill, digest)
         if step in (Step.REVIEW, Step.APPROVE):
+            check_digest(skill, self._catalogue.digest_read_by(person, skill) if digest is None else digest)
             await self._discovery.look_again_at(skill)
+        if step is Step.BLOCK and skill.promoted_from:
+            with suppress(NotFound):  # or an agent would go on getting the original, under the same name
+                await self.take(person, skill.promoted_from, step, note=note)
         return await self.take_as_found(person, skill, step, note, accept_signs=accept_signs)
 
     async def take_as_found(
@@ -59,8 +62,9 @@ class Governance:
 
     async def grant(self, person: Person, typed: str, permission: str, *, held: bool) -> Skill:
         skill, permission = await self._catalogue.governed(person, typed), permission.strip()
-        if held and (skill.project_id is None or permission in HIGH_RISK):
-            require_admin(person)
+        if held:
+            _require_grantor(person, skill, permission)
+            check_digest(skill, self._catalogue.digest_read_by(person, skill))
         action: Action = "grant" if held else "revoke"
         return await self._change(
             person, skill, action, lambda now: lifecycle.with_grant(now, permission, held=held), permission
@@ -109,6 +113,16 @@ class Governance:
             return skill
 
         return await self._store.write(apply)
+
+
+def _require_grantor(person: Person, skill: Skill, permission: str) -> None:
+    if skill.private and not person.is_admin:
+        raise Forbidden(
+            _("Only an administrator grants a permission, and none can see a private skill."),
+            _("Share it first: {command}", command=f"fwx skills share {skill.key}"),
+        )
+    if skill.project_id is None or permission in HIGH_RISK:
+        require_admin(person)
 
 
 def unchanged(writing: Writing, seen: Skill) -> Skill:

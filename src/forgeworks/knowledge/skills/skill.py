@@ -104,6 +104,9 @@ class Skill(BaseModel, frozen=True):
     def risky_grants(self) -> list[str]:
         return sorted(HIGH_RISK.intersection(self.granted))
 
+    def answers_to(self, typed: str) -> bool:
+        return typed == self.key or typed.casefold() == self.name.casefold()
+
     def compatibility(self, agent: str) -> Compatibility:
         return self.results[agent].compatibility if agent in self.results else Compatibility.UNKNOWN
 

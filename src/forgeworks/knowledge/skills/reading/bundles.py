@@ -99,7 +99,7 @@ def _sift(
 
 def _file_at(path: str, entries: Entries, targets: Mapping[Entry, str], largest: int) -> Entry | Oddity:
     """Links are followed among the skill's own entries, never on a disk."""
-    if not is_safe(path) or any(parent in entries for parent in ancestors(path)):
+    if not is_safe(path) or any(parent in entries or parent == FILE_NAME for parent in ancestors(path)):
         return Oddity.BAD_NAME
     for _hop in range(MOST_HOPS):
         entry = entries[path]
