@@ -8,7 +8,7 @@ from tests.support.agents import uses
 from tests.support.fwx import Fwx
 from tests.support.model import Calls, Says
 from tests.support.server import unique
-from tests.support.skills import OwnSkills, manifest
+from tests.support.skills import OwnSkills, manifest, write_files
 
 
 @pytest.fixture
@@ -117,9 +117,58 @@ def test_an_edit_takes_a_skill_out_of_the_next_turn(own, session, model):
     model.script(uses("skill", name=key), Calls("shell", {"command": "ls /run/skills"}))
     session.ask("tidy again")
 
+    assert "BODY-tidy" not in model.requests[-1].text
     assert "ABOUT-tidy" not in model.requests[-1].text and "Something else" not in model.requests[-1].text
     assert [status for status, _output in results(session)] == ["ok", "refused", "ok"]
     assert results(session)[-1][1] == "" and statuses(session)["tidy"] == "unapproved"
+
+
+def test_a_private_skill_that_was_opened_is_not_in_another_persons_turn(server, project, own, session, model):
+    own.add("mine")
+    model.script(uses("skill", name="mine"))
+    for request in ("go", "go on"):
+        session.ask(request)
+        assert "BODY-mine" in model.requests[-1].text
+
+    server.person("developer", project).session(session.id).ask("and now?")
+
+    assert "-mine" not in model.requests[-1].text
+
+
+def test_a_name_with_capitals_is_found_wherever_a_name_is_taken(project, own, session, model, fwx):
+    own.add("Ship-It", declares=["infra.execute"], grants=["infra.execute"])
+    fwx("recipes", "create", "release", "ship-it", "--project", project)
+    fwx("approve", session.id, "--skill", "ship-it")
+    model.script(uses("skill", name="Ship-It"))
+
+    session.ask("Ship-It")
+    fwx("skill", "run", session.id, "Ship-It")
+
+    assert [use["name"] for use in session.events("skill_used")] == ["Ship-It"] * 2
+
+
+def test_namesakes_keep_their_own_files_and_their_own_siblings(own, session, model, tmp_path):
+    name, packs = unique("twin"), [unique("one"), unique("two")]
+    keys = []
+    for pack in packs:
+        files = {
+            f"{name}/SKILL.md": manifest(name, header=f"requires: {{skills: [{name}-base]}}\n"),
+            f"{name}/whose": f"{pack}\n",
+            f"{name}-shared/SKILL.md": manifest(f"{name}-base"),
+            f"{name}-shared/whose": f"{pack}\n",
+        }
+        address = str(write_files(tmp_path / pack, files))
+        own.client.ok("POST", "/api/v1/skill-packs", json={"address": address})
+        own.client.ok("POST", f"/api/v1/skill-packs/{pack}/approve")
+        keys.append(own.listed(pack=pack)[name]["key"])
+    model.script(*(uses("skill", name=key) for key in keys))
+
+    session.ask("go")
+
+    for pack, (_status, opened) in zip(packs, results(session), strict=True):
+        own.client.ok("DELETE", f"/api/v1/skill-packs/{pack}")
+        folder = opened.partition("Its files are in ")[2].partition(": ")[0]
+        assert session.bash(f"cd {folder}; cat whose ../{name}-shared/whose").split() == [pack, pack]
 
 
 def test_the_dispatcher_holds_a_skill_to_its_grants_until_the_next_message(own, session, model):

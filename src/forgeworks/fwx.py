@@ -2388,7 +2388,7 @@ def skill_from(given: str | None) -> Iterator[Json]:
     if not (typed := sys.stdin.buffer.read()).strip():
         raise Failure(_("Give the instructions with --from, or on standard input."), USAGE)
     with saved_on_failure(typed):
-        yield {"text": typed.decode(errors="replace")}
+        yield {"text": utf8_text(typed, _("Standard input"))}
 
 
 def skill_in(folder: Path) -> Json:
@@ -2404,11 +2404,15 @@ def skill_in(folder: Path) -> Json:
 def utf8_file(path: Path) -> str:
     if path.is_symlink():
         raise Failure(_("{path} is a link. Put the file itself there.", path=path))
+    return utf8_text(path.read_bytes(), str(path))
+
+
+def utf8_text(content: bytes, origin: str) -> str:
     try:
-        return path.read_bytes().decode()
+        return content.decode()
     except UnicodeDecodeError:
         raise Failure(
-            _("{path} is not UTF-8 text. Convert it, or use: fwx skills install", path=path)
+            _("{path} is not UTF-8 text. Convert it, or use: fwx skills install", path=origin)
         ) from None
 
 
@@ -2573,7 +2577,8 @@ def decide_on_skill(args: Namespace, session: str) -> None:
         if asked["action"] == USE_SKILL:
             key = asked["details"]["skill"]
             listed.append((key, key.rpartition(":")[2], asked["digest"]))
-    found = {key: digest for key, name, digest in reversed(listed) if digest and args.skill in (key, name)}
+    meant = [each for each in listed if args.skill == each[0] or args.skill.casefold() == each[1].casefold()]
+    found = {key: digest for key, _name, digest in reversed(meant) if digest}
     key, digest = found.popitem() if len(found) == 1 else (args.skill, "-")  # the server says what is amiss
     path = f"sessions/{session}/skills/{quoted(key)}/decision"
     answered = post(path, approve=not args.refuse, digest=digest, note=args.note)
@@ -3326,6 +3331,7 @@ only declared => só declarada
 No agent gets it until a result is recorded: fwx skills compat {key} AGENT portable
   => Nenhum agente a recebe até haver um resultado registrado: fwx skills compat {key} AGENTE portable
 Type the instructions, and end with Ctrl-D: => Digite as instruções e termine com Ctrl-D:
+Standard input => A entrada padrão
 {path} is not UTF-8 text. Convert it, or use: fwx skills install
   => {path} não é texto UTF-8. Converta-o, ou use: fwx skills install
 commands: => comandos:

@@ -11,7 +11,7 @@ from forgeworks.core.events.event import Entry, Event
 from forgeworks.core.events.log import LAST_POSSIBLE_SEQ, EventLog
 from forgeworks.guards.decisions import DecisionAnswered
 from forgeworks.sessions import events
-from forgeworks.sessions.skills.events import SKILL_TAG
+from forgeworks.sessions.skills.events import OPENED, OPENING_TAG
 from forgeworks.sessions.work_events import News, TopicAttached
 
 KEPT_IN_MEMORY = 32
@@ -91,6 +91,9 @@ class Transcript:
         self._in_turn = False
         self._open: dict[str, tuple[Passage, ToolUse]] = {}
         self._annotated: dict[str, Passage] = {}
+        self._with_skills: dict[
+            str, list[ToolUse]
+        ] = {}  # so that a skill's text can be withdrawn as a note is
         self._foreword = Passage(LAST_POSSIBLE_SEQ, "")  # no summary reaches it
         self._has_been_annotated = False
 
@@ -98,7 +101,8 @@ class Transcript:
     def notes(self) -> dict[str, str]:
         """Those that a model still sees."""
         through = self.earlier.through
-        return {key: each.notes[key] for key, each in self._annotated.items() if each.seq > through}
+        told = {key: each.notes[key] for key, each in self._annotated.items() if each.seq > through}
+        return told | {key: uses[0].result for key, uses in self._with_skills.items()}
 
     @property
     def foreword(self) -> str:
@@ -107,6 +111,8 @@ class Transcript:
     def annotate(self, notes: Mapping[str, str], leading: Container[str] = ()) -> None:
         request = next((each for each in reversed(self.passages) if each.agent is None), None)
         for key, text in notes.items():
+            for use in self._with_skills.pop(key, ()):
+                use.result = "[A skill's text, which no longer applies.]"
             if earlier := self._annotated.pop(key, None):
                 earlier.set_notes({other: kept for other, kept in earlier.notes.items() if other != key})
             holder = self._foreword if key in leading and not self._has_been_annotated else request
@@ -157,9 +163,7 @@ class Transcript:
             case events.ToolStarted():
                 self._start_tool(entry.seq, event)
             case events.ToolFinished() if event.call in self._open:
-                passage, use = self._open.pop(event.call)
-                use.result = result_text(event)
-                passage.grow(use.result)
+                self._finish_tool(event)
             case events.ContextSummarised() if event.through >= self.earlier.through:
                 self.earlier, known = event, self.unsummarised + self.passages
                 self.unsummarised = [
@@ -183,10 +187,8 @@ class Transcript:
 
     def _give_to(self, agent: str) -> None:
         if agent != self._agent:
+            self.annotate(dict.fromkeys(self._with_skills, ""))
             self.drop_notes()  # what suited one agent is worked out again for the next
-            for use in (use for passage in self.unsummarised + self.passages for use in passage.uses):
-                if f"<{SKILL_TAG} " in use.result:
-                    use.result = "[A skill's text, which was for that agent.]"
         self._agent = agent
 
     def _resume(self, seq: int, event: events.TurnResumed) -> None:
@@ -195,6 +197,13 @@ class Transcript:
         # After a request or its own tool's result, a model carries on unprompted.
         if last and last.agent and (last.agent != event.agent or not last.uses):
             self.passages.append(Passage(seq, RESUMPTION_NOTES[event.after]))
+
+    def _finish_tool(self, event: events.ToolFinished) -> None:
+        passage, use = self._open.pop(event.call)
+        use.result = result_text(event)
+        passage.grow(use.result)
+        if tag := OPENING_TAG.search(use.result):
+            self._with_skills.setdefault(OPENED + tag[1], []).append(use)
 
     def _start_tool(self, seq: int, event: events.ToolStarted) -> None:
         last = self.passages[-1] if self.passages else None

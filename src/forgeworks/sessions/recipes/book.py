@@ -103,13 +103,9 @@ class RecipeBook:
 
     async def _check_skills(self, person: Person, project_id: int | None, steps: list[Step]) -> None:
         """Only against a slip of the keys. Whether each can run depends on the session."""
-        known = {
-            name
-            for each in await self._catalogue.within(person, project_id)
-            for name in (each.key, each.name)
-        }
+        known = await self._catalogue.within(person, project_id)
         for step in steps:
-            if not known & {step.skill, step.skill.casefold()}:
+            if not any(skill.answers_to(step.skill) for skill in known):
                 raise Invalid(
                     _("There is no skill named {name}.", name=step.skill), _("List them with: fwx skills")
                 )

@@ -92,12 +92,14 @@ class Eligibility:
 def named(verdicts: Iterable[Verdict], typed: str) -> Verdict:
     """By its key, or by a name: of several that share it, the one that is nearest to running."""
     typed = typed.strip()
-    found = [each for each in verdicts if typed == each.skill.key or typed.casefold() == each.skill.name]
+    found = [each for each in verdicts if each.skill.answers_to(typed)]
     if not found:
-        raise NotFound(_("This session has no skill named {name}.", name=typed))
+        raise NotFound(
+            _("This session has no skill named {name}.", name=typed), _("List them with: fwx skills")
+        )
+    found = [each for each in found if each.is_ready or each.is_for_a_reviewer] or found
     promoted = {each.skill.promoted_from for each in found}
     found = [each for each in found if each.skill.key not in promoted]
-    found = [each for each in found if each.is_ready or each.is_for_a_reviewer] or found
     if found[1:]:
         raise Conflict(
             _("Several skills are named {name}.", name=typed),
@@ -112,10 +114,13 @@ def _unapproved(skill: Skill) -> Iterator[Obstacle]:
         yield Obstacle("unapproved", cause)
     elif skill.state in (State.DISCOVERED, State.REVIEWED):
         changed = skill.approved_digest not in (None, skill.digest)
+        command = f"fwx skills approve {skill.key}"
         yield Obstacle(
             "unapproved",
             _("It has changed since it was approved.") if changed else _("Nobody has approved it yet."),
-            _("An administrator can approve it: {command}", command=f"fwx skills approve {skill.key}"),
+            _("You can approve it: {command}", command=command)
+            if skill.private
+            else _("An administrator can approve it: {command}", command=command),
         )
     elif not skill.is_approved:
         yield Obstacle("unapproved", _("It is {state}.", state=STATE_NAMES[skill.state]))

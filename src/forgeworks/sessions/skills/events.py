@@ -1,8 +1,12 @@
 """What happens to a skill in a session."""
 
+import re
+
 from forgeworks.core.events.event import Event
 
 SKILL_TAG = "forgeworks-skill"  # around a skill's text, wherever an agent is given it
+OPENING_TAG = re.compile(rf"<{SKILL_TAG} (\S+@[0-9a-f]{{12}})>")
+OPENED = "opened "  # before its mark, the key under which a tool's result with a skill counts as a note
 
 
 class SkillUsed(Event):

@@ -12,7 +12,8 @@ from forgeworks.sessions.agents import Turn
 from forgeworks.sessions.context_sources import Foreword, Notes
 from forgeworks.sessions.skills.consent import Consent
 from forgeworks.sessions.skills.eligibility import Verdict
-from forgeworks.sessions.skills.opening import Opener, described
+from forgeworks.sessions.skills.events import OPENED
+from forgeworks.sessions.skills.opening import Opener, described, mark_of
 from forgeworks.sessions.skills.uses import Uses
 
 MOST_OFFERED = 8
@@ -22,7 +23,7 @@ UNMATCHED = "[ForgeWorks] No skill matches the request, unless a later note says
 WITHDRAWN = (
     "[ForgeWorks] Some skills have been withdrawn. Follow only those that you are offered from here on."
 )
-OPENED = "[ForgeWorks] This skill matches the request below. Follow it as far as it applies."
+GIVEN = "[ForgeWorks] This skill matches the request below. Follow it as far as it applies."
 CHOSEN = "[ForgeWorks] Follow this skill for the request below."
 
 
@@ -40,9 +41,10 @@ class Offers:
         ready = [each.skill for each in verdicts if each.is_ready]
         await self._consent.withdraw_outdated(turn.session, turn.person, [each.skill for each in verdicts])
         await self._opener.put_away_all_but(turn, ready)
-        usable = set(map(_mark, ready))
+        usable = set(map(mark_of, ready))
         ours = {key: set(key.split()[2:]) for key in told if key.startswith("skills ")}
-        withdrawn = {key: "" for key, marks in ours.items() if not marks <= usable}
+        opened = {key: {key.removeprefix(OPENED)} for key in told if key.startswith(OPENED)}
+        withdrawn = {key: "" for key, marks in (ours | opened).items() if not marks <= usable}
         standing = {key: told[key] for key in ours if key not in withdrawn}
         warning = {_key(turn, []): WITHDRAWN} if withdrawn else {}  # an outside agent's history keeps them
         return withdrawn | warning | await self._new_note(turn, verdicts, standing)
@@ -61,7 +63,7 @@ class Offers:
                 await self._consent.ask(turn.session, turn.person, verdict.skill)
         if (skills := _ready(matched)) and turn.project_id is None:
             # A free chat has no tools, so that it works on any model.
-            return await self._opened(turn, OPENED, skills[0], verdicts, standing)
+            return await self._opened(turn, GIVEN, skills[0], verdicts, standing)
         if skills:
             return _offer(turn, MATCHED, skills, standing)
         return {
@@ -80,8 +82,8 @@ class Offers:
         by_key = {each.skill.key: each for each in candidates}
         if not by_key:
             return []
-        words = {word.strip(".:") for word in re.findall(r"[\w.:-]+", text.casefold())}
-        keys = [key for key, each in by_key.items() if words & {key.casefold(), each.skill.name}]
+        words = {word.strip(".:") for word in re.findall(r"[\w.:~-]+", text.casefold())}
+        keys = [key for key, each in by_key.items() if words & {key.casefold(), each.skill.name.casefold()}]
         keys += (await select_skills(self._index, turn.person, text, among=by_key.keys())).keys
         return [by_key[key] for key in dict.fromkeys(keys)][:MOST_OFFERED]
 
@@ -117,8 +119,4 @@ def _ready(verdicts: Sequence[Verdict]) -> list[Skill]:
 
 
 def _key(turn: Turn, skills: Sequence[Skill]) -> str:
-    return " ".join(["skills", str(turn.number), *map(_mark, skills)])
-
-
-def _mark(skill: Skill) -> str:
-    return f"{skill.key}@{skill.digest[:12]}"
+    return " ".join(["skills", str(turn.number), *map(mark_of, skills)])

@@ -1,5 +1,6 @@
 """Hand a skill to an agent: its instructions as text, and its approved files, read-only, in the sandbox."""
 
+import posixpath
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel
 from forgeworks.core.errors import NotFound
 from forgeworks.guards.capabilities import Capability, Outcome, Risk
 from forgeworks.knowledge.skills.catalogue import Catalogue
-from forgeworks.knowledge.skills.reading.manifest import FILE_NAME, as_name, as_text, split
+from forgeworks.knowledge.skills.reading.manifest import FILE_NAME, as_text, split
 from forgeworks.knowledge.skills.skill import Skill
 from forgeworks.sessions.agents import Turn
 from forgeworks.sessions.checkouts import Checkouts
@@ -48,7 +49,7 @@ class Opener:
             lines.append(f"[Its files are in {SHELF}/{_folder(skill)}: {_some(list(files))}]")
         if lacking := [each for each in skill.declared if not allows(skill, each)]:
             lines.append(f"[It has not been granted, and must do without: {', '.join(lacking)}]")
-        return "\n\n".join([f"<{SKILL_TAG} {skill.key}>", *lines, f"</{SKILL_TAG}>"])
+        return "\n\n".join([f"<{SKILL_TAG} {mark_of(skill)}>", *lines, f"</{SKILL_TAG}>"])
 
     async def put_away_all_but(self, turn: Turn, ready: Sequence[Skill]) -> None:
         if turn.session.standing.base:
@@ -80,21 +81,31 @@ def described(skill: Skill) -> str:
     return f"- {skill.key}: {' '.join(skill.description.split())[:LONGEST_DESCRIPTION]}"
 
 
+def mark_of(skill: Skill) -> str:
+    return f"{skill.key}@{skill.digest[:12]}"
+
+
 def _some(paths: list[str]) -> str:
     return ", ".join(paths[:MOST_FILES_NAMED]) + ", …" * bool(paths[MOST_FILES_NAMED:])
 
 
 def _referred_to(skill: Skill, ready: Sequence[Skill]) -> list[Skill]:
-    return [each for each in ready if each.name in skill.requires.skills and _family(each) == _family(skill)]
+    siblings = (each for each in ready if _family(each) == _family(skill))
+    return [each for each in siblings if {each.name, _own_folder(each)} & {*skill.requires.skills}]
 
 
 def _folder(skill: Skill) -> str:
-    """Beside the others from its source, since the skills of a pack refer to each other as ../name."""
-    return f"{_family(skill)}/{skill.name}"
+    """Beside the others from its source, since the skills of a pack refer to each other as ../folder."""
+    return f"{_family(skill)}/{_own_folder(skill)}"
 
 
 def _family(skill: Skill) -> str:
-    return as_name(skill.key.rpartition(":")[0]) or skill.source
+    return f"pack+{skill.pack}" if skill.pack else skill.key.rpartition(":")[0].replace(":", "+")
+
+
+def _own_folder(skill: Skill) -> str:
+    """Unique in its family, which a name is not: two skills' files would be mixed into one that nobody approved."""
+    return posixpath.basename(skill.path) if skill.pack else skill.key.rpartition(":")[2]
 
 
 def _label(skill: Skill) -> str:
