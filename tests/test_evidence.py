@@ -6,10 +6,11 @@ import json
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from forgeworks.core.events.event import Entry
+from forgeworks.core.redaction import MASK
 from forgeworks.knowledge.evidence.export import as_text_cell
 from forgeworks.sessions.evidence import ends_as_its_tests_do, runs_tests
 from tests.support.database import run_sql
@@ -89,7 +90,8 @@ def test_a_piece_of_work_from_its_start_to_its_publishing(server, repository, mo
         "decision.approved",
         "publish.done",
     ]
-    assert timeline(reviewer, since=items[4]["at"], until=items[5]["at"]) == [items[4]]
+    assert timeline(reviewer, since=items[5]["at"], until=items[5]["at"].lower()) == [items[5]]
+    assert timeline(reviewer, since="2001/2/3 9:30") == items and actions(reviewer, q=head[:11])
     assert items[0] in timeline(reviewer, since=items[0]["at"][:10], until=items[0]["at"][:10])
 
     paged, cursor = [], ""
@@ -98,7 +100,14 @@ def test_a_piece_of_work_from_its_start_to_its_publishing(server, repository, mo
         paged, cursor = paged + page["items"], page["next"]
     assert paged[::-1] == items
     assert reviewer.ok("GET", f"{EVIDENCE}/check")["intact"]
-    for bad in ({"kind": "gossip"}, {"since": "yesterday"}, {"until": "9999-12-31"}, {"cursor": "x"}):
+    for bad in (
+        {"kind": "gossip"},
+        {"since": "yesterday"},
+        {"since": "02/03/2001"},
+        {"since": "2001-02-03", "until": "2001-02-02"},
+        {"until": "9999-12-31"},
+        {"cursor": "x"},
+    ):
         assert reviewer.get(EVIDENCE, params=bad).status_code == 422
 
     developer.ok("DELETE", session.path)
@@ -199,6 +208,8 @@ def test_every_admin_change_is_recorded_with_who_made_it_and_no_secret(launch, t
     ]
     [granted] = timeline(admin, q="reviewer ana")
     assert (granted["subject"], granted["project"], granted["details"]["role"]) == ("ana", "acme", "reviewer")
+    admin.ok("POST", "/api/v1/keys", json={"name": "ghp_" + "a1B2" * 9, "scopes": ["leitura"]})
+    assert timeline(admin)[-1]["details"]["name"] == MASK
     stored = str(run_sql(server, "SELECT data FROM events"))
     assert [each for each in (secret, "pw-4711", password, new_password, keyed.token) if each in stored] == []
 
@@ -238,6 +249,7 @@ def test_the_check_finds_every_kind_of_tampering(launch, database, tmp_path):
     server = launch(**database)
     tamperings = [
         ("altered", ["UPDATE events SET data = 'yes' WHERE stream_id = :id AND seq = 2"]),
+        ("altered", ["INSERT INTO events VALUES (:id, 99, 'session_finished', '{}', 0, '')"]),
         ("timeline", ["UPDATE evidence SET author = 'ana' WHERE stream_id = :id"]),
         ("timeline", ["DELETE FROM evidence WHERE stream_id = :id AND kind = 'turn'"]),
         (
@@ -256,6 +268,11 @@ def test_the_check_finds_every_kind_of_tampering(launch, database, tmp_path):
             ],
         ),
     ]
+    if "FORGEWORKS_DATABASE_URL" not in database:  # only SQLite takes a value of the wrong type
+        tamperings += [
+            ("altered", ["UPDATE events SET at = 'noon' WHERE stream_id = :id AND seq = 2"]),
+            ("timeline", ["UPDATE evidence SET details = 'none' WHERE stream_id = :id"]),
+        ]
     *chats, forged, deleted = [server.admin.start() for _each in range(len(tamperings) + 2)]
     private = server.person().start()
     for chat in (*chats, forged, private):
@@ -263,7 +280,7 @@ def test_the_check_finds_every_kind_of_tampering(launch, database, tmp_path):
     assert server.admin.ok("GET", f"{EVIDENCE}/check")["intact"]
     server.admin.ok("DELETE", deleted.path)
     verdict = server.admin.ok("GET", f"{EVIDENCE}/check")
-    assert (verdict["intact"], verdict["streams"], verdict["witnessed"]) == (True, 8, 8)
+    assert verdict["intact"] and verdict["streams"] == verdict["witnessed"] == len(chats) + 3
 
     for chat, (_damage, statements) in zip(chats, tamperings, strict=True):
         for statement in statements:
@@ -293,6 +310,7 @@ def test_the_check_finds_every_kind_of_tampering(launch, database, tmp_path):
 
 
 @given(st.text(alphabet='=+-@;\t\r\n "a1'))
+@example("1" * 64 + ";=1")
 def test_no_cell_starts_a_formula_whatever_the_separator(text):
     cell = as_text_cell(text)
 

@@ -14,9 +14,13 @@ from forgeworks.core.translations import _
 
 BATCH = 2_000
 
-_HEAD = sa.select(streams.c.last_seq, streams.c.last_hash).where(streams.c.id == sa.bindparam("stream"))
+_PAST_THE_HEAD = sa.exists().where(events.c.stream_id == streams.c.id, events.c.seq > streams.c.last_seq)
+_HEAD = sa.select(streams.c.last_seq, streams.c.last_hash, _PAST_THE_HEAD).where(
+    streams.c.id == sa.bindparam("stream")
+)
+_AT = sa.cast(events.c.at, sa.Double)  # SQLite would hand back any text that was put there
 _LINKS = (
-    sa.select(events.c.hash, events.c.seq, events.c.kind, events.c.data, events.c.at)
+    sa.select(events.c.hash, events.c.seq, events.c.kind, events.c.data, _AT)
     .where(
         events.c.stream_id == sa.bindparam("stream"),
         events.c.seq > sa.bindparam("after"),
@@ -41,7 +45,7 @@ async def check_chain(
     found = await database.first(_HEAD, {"stream": stream_id})
     if found is None:
         raise NotFound(_("The session has just been moved or deleted."))
-    last_seq, head = found
+    last_seq, head, has_strays = found
 
     def broken_at(seq: int) -> ChainCheck:
         return ChainCheck(intact=False, events=last_seq, head=head, broken_at=seq)
@@ -57,4 +61,6 @@ async def check_chain(
         await asyncio.sleep(0)
     if (checked, expected) != (last_seq, head):
         return broken_at(min(checked + 1, last_seq))
+    if has_strays:
+        return broken_at(last_seq + 1)
     return ChainCheck(intact=True, events=last_seq, head=head, broken_at=None)

@@ -1,6 +1,7 @@
 """RegisterOS: the timeline of evidence."""
 
-from datetime import UTC, date, datetime, time, timedelta
+import re
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Depends, Query
@@ -21,7 +22,8 @@ from forgeworks.sessions.directory import canonical_id
 router = APIRouter(prefix="/api/v1/evidence")
 KINDS: tuple[Kind, ...] = get_args(Kind)
 FORMATS = {"csv": (as_csv, "text/csv"), "jsonl": (as_json_lines, "application/x-ndjson")}
-Moment = Annotated[str, Query(description="A date, which is included, or a time. UTC unless it names a zone")]
+Moment = Annotated[str, Query(description="A date or a time, which is included. UTC unless it names a zone")]
+LONE_DIGIT = re.compile(r"(?<![\d.,])\d(?!\d)")
 
 
 async def filters(
@@ -40,14 +42,17 @@ async def filters(
             _("There is no evidence of the kind {kind}.", kind=min(unknown)[:100]),
             _("Choose one of: {names}.", names=", ".join(KINDS)),
         )
+    start, end = _span(since)[0], _span(until)[1]
+    if start and end and start >= end:
+        raise Invalid(_("That period ends before it starts."), _("Swap the two dates."))
     return Filters(
         q=q,
         kinds=[each for each in KINDS if each in kinds],
         project=project,
         session=canonical_id(session) if session.strip() else "",
         author=author,
-        since=_moment(since.strip(), timedelta()),
-        until=_moment(until.strip(), timedelta(days=1)),
+        since=start,
+        until=end,
     )
 
 
@@ -82,13 +87,17 @@ async def check_evidence(visit: Visit) -> Verdict:
     return await visit.services.inspector.check(visit.person)
 
 
-def _moment(text: str, into_the_day: timedelta) -> datetime | None:
+def _span(typed: str) -> tuple[datetime | None, datetime | None]:
+    """When a day, or an instant of the timeline, starts and ends."""
+    if not (text := LONE_DIGIT.sub(r"0\g<0>", typed.strip().upper().replace("/", "-"))):
+        return None, None
+    length = timedelta(milliseconds=1) if len(text) > len("YYYY-MM-DD") else timedelta(days=1)
     try:
-        if len(text) > len("YYYY-MM-DD"):
-            return datetime.fromisoformat(text)
-        return datetime.combine(date.fromisoformat(text), time(), UTC) + into_the_day if text else None
+        start = datetime.fromisoformat(text)
+        start = start.replace(tzinfo=start.tzinfo or UTC)
+        return start, start + length
     except (ValueError, OverflowError):
         raise Invalid(
-            _("{text} is not a date.", text=repr(text[:100])),
+            _("{text} is not a date.", text=repr(typed[:100])),
             _("Write it as 2027-01-31 or 2027-01-31T09:30:00Z."),
         ) from None

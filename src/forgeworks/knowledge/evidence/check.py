@@ -1,7 +1,9 @@
 """Check every chain that a person may read: against itself, against the witness, and against the timeline."""
 
 import asyncio
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 import sqlalchemy as sa
@@ -23,7 +25,10 @@ from forgeworks.knowledge.evidence.witness import Witness
 SESSION_DELETED = "session.delete"
 Damage = Literal["altered", "rewritten", "missing", "timeline"]
 
-_ROWS = sa.select(evidence).where(evidence.c.stream_id == sa.bindparam("stream"))
+_ROWS = sa.select(
+    *(column for column in evidence.c if column is not evidence.c.details),
+    sa.cast(evidence.c.details, sa.Text).label("details"),
+).where(evidence.c.stream_id == sa.bindparam("stream"))
 _ACCOUNTED_FOR = sa.union_all(
     sa.select(streams.c.id),
     sa.select(evidence.c.subject).filter_by(stream_id=AUDIT.id, action=SESSION_DELETED),
@@ -83,7 +88,7 @@ class Inspector:
     async def _check_stream(self, stream: Row, verdict: Verdict) -> None:
         # Both are read before the chain, which may grow meanwhile.
         unconfirmed = self._witness.saw(stream.id)
-        shown = {row.seq: row._mapping for row in await self._database.all(_ROWS, {"stream": stream.id})}
+        shown = {row.seq: _fields(row) for row in await self._database.all(_ROWS, {"stream": stream.id})}
         verdict.witnessed += bool(unconfirmed)
         chronicle, readers = self._clerk.chronicle_of(stream.id), Readers(stream.project_id, stream.owner_id)
         misshown: list[int] = []
@@ -121,3 +126,11 @@ class Inspector:
 
     async def _accounted_for(self) -> set[str]:
         return {stream_id for (stream_id,) in await self._database.all(_ACCOUNTED_FOR)}
+
+
+def _fields(row: Row) -> dict[str, object]:
+    """Details that are no longer JSON stay as they are, and so differ from the log's."""
+    fields = row._asdict()
+    with suppress(ValueError):
+        fields["details"] = json.loads(row.details)
+    return fields

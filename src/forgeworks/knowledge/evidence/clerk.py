@@ -18,7 +18,7 @@ from forgeworks.knowledge.search.index import SearchIndex
 
 # An audience cannot name a role, so this collection is only ever used to narrow the timeline's own query.
 COLLECTION = "evidence"
-SHORT_COMMIT_LENGTHS = (7, 8, 10, 12)
+SHORT_COMMIT_LENGTHS = range(7, 13)
 
 _DROP = (
     evidence.delete()

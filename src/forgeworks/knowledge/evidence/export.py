@@ -28,7 +28,8 @@ async def as_csv(batches: AsyncIterable[list[Evidence]]) -> AsyncGenerator[str]:
 
 def as_text_cell(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running a cell as a formula, or making a number or a date of it."""
-    return f"'{text}" if NUMBER_LIKE.fullmatch(text[:64]) else CELL_START.sub(r"\1'", text)
+    guarded = CELL_START.sub(r"\1'", text)
+    return f"'{guarded}" if NUMBER_LIKE.fullmatch(guarded[:64]) else guarded
 
 
 def _cells(item: Evidence) -> list[object]:

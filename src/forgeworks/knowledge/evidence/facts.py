@@ -74,6 +74,10 @@ def excerpt(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
+def _detail(value: JsonValue) -> JsonValue:
+    return excerpt(value, LONGEST_TEXT) if isinstance(value, str) else value
+
+
 def _row(entry: Entry, fact: Fact, readers: Readers) -> dict[str, object]:
     return {
         "seq": entry.seq,
@@ -83,7 +87,7 @@ def _row(entry: Entry, fact: Fact, readers: Readers) -> dict[str, object]:
         "author": excerpt(fact.author, LONGEST_SUBJECT),
         "subject": excerpt(fact.subject, LONGEST_SUBJECT),
         "text": excerpt(fact.text, LONGEST_TEXT),
-        "details": {name: value for name, value in fact.details.items() if value is not None},
+        "details": {name: _detail(value) for name, value in fact.details.items() if value is not None},
         "project_id": None if readers.owner_id else readers.project_id,
         "owner_id": readers.owner_id,
         "role": readers.role.value,

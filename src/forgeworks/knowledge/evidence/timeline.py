@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
-from pydantic import BaseModel, JsonValue
+from pydantic import AwareDatetime, BaseModel, JsonValue
 from pydantic_core import from_json
 
 from forgeworks.core.database import Database, Row, Text
@@ -43,8 +43,8 @@ class Filters(BaseModel):
     project: str = ""
     session: str = ""
     author: str = ""
-    since: datetime | None = None
-    until: datetime | None = None
+    since: AwareDatetime | None = None
+    until: AwareDatetime | None = None  # not included
 
 
 class Evidence(BaseModel):
@@ -142,7 +142,7 @@ def _lowered(text: str) -> sa.ColumnElement[str]:
 
 
 def _milliseconds(moment: datetime) -> int:
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1_000)
+    return round(moment.timestamp() * 1_000)
 
 
 def _cursor_after(last: Evidence) -> str:
