@@ -275,7 +275,11 @@ class _Records:
         concluding, entering = Digest(database, conclusions), Digest(database, clerk)
         log.listeners += [concluding.notice, entering.notice]
         home.audit.log.listeners.append(entering.notice)
-        sessions.lifecycle.on_deletion += [conclusions.drop_in, clerk.drop_in]
+        sessions.lifecycle.on_deletion += [
+            conclusions.drop_in,
+            clerk.drop_in,
+            lambda transaction, _id: index.purge_in(transaction),
+        ]
         self.workers = (concluding, entering, summaries)
 
         self.engram = Engram(database, index, store, home.projects, home.audit, concluding.catch_up)

@@ -125,7 +125,8 @@ def _following(earlier: Row | None, new: Draft, ended: Round) -> Draft:
     """The latest result replaces the one before. But a summary stays, as does a result that dwarfs its sequel."""
     if earlier is None or earlier.origin == "person":
         return new
-    if earlier.method != "summary" and len(new.body) * 3 >= len(earlier.body):
+    is_minor = ended.leans_on_the_last or len(ended.reply) * 3 < len(earlier.body)
+    if earlier.method != "summary" and not is_minor:
         return new
     later = translate(_("Later:"), ended.request.language)
     sequel = f"{later}\n{shorten(new.body, LONGEST_SEQUEL)}"
@@ -136,6 +137,8 @@ def _brings_outside_text(transaction: Transaction, session: Row, event: Event) -
     match event:
         case work_events.TopicAttached() | work_events.CiObserved():
             return True
+        case events.UserMessage():
+            return bool(event.attachments)
         case events.MemoryRecalled():
             return "outside" in event.origins
         case events.ToolStarted(activity="other"):

@@ -122,3 +122,4 @@ class Lifecycle:
         await self._scheduler.stop(session.id)
         await self._roster.release(session.id)
         await self._checkouts.discard(session)
+        await self._database.drop_old_pages()

@@ -1,7 +1,6 @@
 """The memory as agents meet it: relevant entries before a request, and the capabilities `recall` and `remember`."""
 
 import asyncio
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -27,6 +26,7 @@ from forgeworks.sessions.context_sources import Notes
 from forgeworks.sessions.events import MemoryRecalled, UserMessage
 from forgeworks.sessions.outputs import shorten
 from forgeworks.sessions.rounds import is_courtesy
+from forgeworks.sessions.transcript import fence
 
 NOTE = "memory:"
 AT_ONCE, MOST_TOLD, MOST_RECALLED = 3, 9, 4
@@ -80,17 +80,18 @@ class AgentMemory:
         )
 
     async def notes_for(self, turn: Turn, told: Notes) -> Notes:
-        if not await self._may_read(turn.person):
-            return {}
         known = [key.removeprefix(NOTE) for key in told if key.startswith(NOTE)]
+        if not await self._may_read(turn.person):
+            return {NOTE + each: "" for each in known}
         kept = {entry.id: entry for entry in await self._engram.among(turn.person, known)}
         forgotten = {NOTE + each: "" for each in known if each not in kept}
-        # An agent's later revision is left out: replacing a note would cost the provider's cache of all after it.
-        corrected = [entry for entry in kept.values() if entry.origin == "person"]
-        room = min(AT_ONCE, MOST_TOLD - len(kept))
-        new = [entry for entry in await self._relevant(turn) if entry.id not in kept][:room]
-        self._record(turn, new)
-        return forgotten | {NOTE + entry.id: _note(entry) for entry in (*corrected, *new)}
+        relevant = await self._relevant(turn)
+        # Replacing a note costs the provider's cache of all after it, so an agent's revision waits to be relevant.
+        wanted = [entry for entry in kept.values() if entry.origin == "person" or entry in relevant]
+        revised = [entry for entry in wanted if _note(entry) != told[NOTE + entry.id]]
+        new = [entry for entry in relevant if entry.id not in kept][: min(AT_ONCE, MOST_TOLD - len(kept))]
+        self._record(turn, revised + new)
+        return forgotten | {NOTE + entry.id: _note(entry) for entry in revised + new}
 
     async def _relevant(self, turn: Turn) -> list[Memory]:
         request = turn.prompt.text[:LONGEST_QUERY] if isinstance(turn.prompt, UserMessage) else ""
@@ -114,7 +115,7 @@ class AgentMemory:
     async def _recall(self, turn: Turn, arguments: Recall) -> Outcome:
         found = await self._engram.search(turn.person, arguments.query, _audience(turn), MOST_RECALLED)
         self._record(turn, found.items)
-        entries = [fenced(entry, LONGEST_TEXT) for entry in found.items]
+        entries = [labelled(entry, LONGEST_TEXT) for entry in found.items]
         return Outcome("\n".join([AS_DATA, *entries]) if entries else "The memory has nothing on that.")
 
     async def _remember(self, turn: Turn, arguments: Remember) -> Outcome:
@@ -155,18 +156,16 @@ class AgentMemory:
             self._log.append(turn.session.stream, recalled).add_done_callback(asyncio.Future.exception)
 
 
-def fenced(entry: Memory, length: int) -> str:
-    """The label is ours. The text can neither close its fence nor open another with a better label."""
+def labelled(entry: Memory, length: int) -> str:
     # Whoever corrects a conclusion vouches for its text, and not for a title that may be a stranger's.
     is_titled = entry.title != entry.key and entry.origin != "person"
     body = f"{entry.title}\n\n{entry.text}" if is_titled else entry.text
-    text = re.sub(r"(?i)<(?=[\s/]*memory)", "&lt;", shorten(body, length))
     label = f'key="{entry.key}" date="{entry.updated_at:%Y-%m-%d}" origin="{entry.origin}: {WRITTEN_BY[entry.origin]}"'
-    return f"<memory {label}>\n{text}\n</memory>"
+    return fence(shorten(body, length), "memory", label)
 
 
 def _note(entry: Memory) -> str:
-    return f"{AS_DATA}\n{fenced(entry, LONGEST_NOTE)}"
+    return f"{AS_DATA}\n{labelled(entry, LONGEST_NOTE)}"
 
 
 def _audience(turn: Turn) -> Audience:

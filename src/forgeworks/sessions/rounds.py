@@ -15,12 +15,17 @@ from forgeworks.sessions.outputs import shorten
 
 LONGEST_REQUEST, LONGEST_REPLY = 1_000, 3_500
 FEWEST_LETTERS = 16  # about three words, in a way that holds for scripts with no spaces too
-LONGEST_COURTEOUS_REPLY = 300
+BRIEF_REPLY = 300
 COURTESY = re.compile(
     r"h(i|ey|ello)|thanks?|thx|cheers|(good)?bye|morning|afternoon|evening"
     r"|oi|ola|obrigad[oa]|valeu|tchau|dia|tarde|noite"
 )
-FILLER = re.compile(r"ok(ay)?|yes|good|great|nice|perfect|much|lot|sim|bo[am]|bem|tudo|otimo|perfeito|beleza")
+FILLER = re.compile(
+    r"ok(ay)?|yes|good|great|nice|cool|perfect|understood|much|lot"
+    r"|sim|bo[am]|bem|tudo|otimo|perfeito|beleza|blz|certo|entendi(do)?"
+)
+ASKS_OR_ANSWERS = re.compile(r"(?i)\?|\b(yes|not?|sim|n[aã]o)\b")
+TAKES_THANKS = re.compile(r"(?i)(you(.re| are) (very )?welcome|my pleasure|(de|por) nada|disponha)\b")
 KINDS: tuple[type[Event], ...] = (
     *events.INPUTS,
     events.TurnStarted,
@@ -52,15 +57,27 @@ class Round:
     @property
     def concludes(self) -> bool:
         """Whether it has a result. A greeting or a word of thanks must not take the place of one."""
-        if self.ending.outcome != "done" or not self.reply:
-            return False
-        if (
-            not self.used_tools
-            and is_courtesy(self.request.text)
-            and len(self.reply) < LONGEST_COURTEOUS_REPLY
-        ):
+        if self.ending.outcome != "done" or not self.reply or self._is_pleasantry:
             return False
         return len("".join(_substance(f"{self.request.text} {self.reply}"))) >= FEWEST_LETTERS
+
+    @property
+    def leans_on_the_last(self) -> bool:
+        """A brief answer to "Yes", "Why?" or thanks means little without the result before it."""
+        return len(self.reply) < BRIEF_REPLY and (self._takes_thanks or not _substance(self.request.text))
+
+    @property
+    def _takes_thanks(self) -> bool:
+        return bool(TAKES_THANKS.match(self.reply))
+
+    @property
+    def _is_pleasantry(self) -> bool:
+        if self.used_tools or len(self.reply) >= BRIEF_REPLY:
+            return False
+        request = self.request.text
+        if ASKS_OR_ANSWERS.search(request):
+            return is_courtesy(request)
+        return _acknowledges(request) or (self._takes_thanks and len(_substance(request)) < 2)
 
 
 class Rounds(BaseModel):
@@ -109,6 +126,11 @@ class Rounds(BaseModel):
 
 def is_courtesy(text: str) -> bool:
     return not _substance(text) and any(map(COURTESY.fullmatch, words(text)))
+
+
+def _acknowledges(text: str) -> bool:
+    """As "ok" and an emoji do. "Do it" has only stop words, and a message with no text has a file."""
+    return not _substance(text) and bool(words(text) or (text and not any(map(str.isalpha, text))))
 
 
 def _substance(text: str) -> list[str]:

@@ -89,14 +89,21 @@ class Summaries:
 
     async def _keep_summarising(self) -> None:
         while True:
-            self._woken.clear()
-            due = await self._database.first(_NEXT, {"worker": self._settings.worker})
-            if due and due.due_at <= time.time():
-                await self._count_attempt(due)
-                await asyncio.wait([self._background.start(self._attempt(due))])
-                continue
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), due.due_at - time.time() if due else None)
+            try:
+                await self._summarise_or_wait()
+            except sa.exc.DBAPIError as error:
+                logger.warning("Summaries wait for the database: %s", error.orig)
+                await asyncio.sleep(max(1, self._settings.memory_quiet_seconds))
+
+    async def _summarise_or_wait(self) -> None:
+        self._woken.clear()
+        due = await self._database.first(_NEXT, {"worker": self._settings.worker})
+        if due and due.due_at <= time.time():
+            await self._count_attempt(due)
+            await asyncio.wait([self._background.start(self._attempt(due))])
+            return
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._woken.wait(), due.due_at - time.time() if due else None)
 
     async def _count_attempt(self, due: Row) -> None:
         """Before the call, so that not even a crash can make the server pay without end."""

@@ -260,9 +260,11 @@ def _attachment_note(attachment: events.Attachment) -> str:
     return f"{note}\n{fence(attachment.text)}" if attachment.text else note
 
 
-def fence(outside_text: str) -> str:
-    text = re.sub(r"(?i)<(?=\s*/?\s*outside-text)", "&lt;", outside_text)
-    return f"<outside-text>\n{text}\n</outside-text>" if text else ""
+def fence(outside_text: str, tag: str = "outside-text", label: str = "") -> str:
+    """The text can neither close its fence nor open another with a better label."""
+    text = re.sub(rf"(?i)<(?=[\s/]*{tag})", "&lt;", outside_text)
+    opening = f"{tag} {label}".strip()
+    return f"<{opening}>\n{text}\n</{tag}>" if text else ""
 
 
 def result_text(finished: events.ToolFinished) -> str:
