@@ -9,7 +9,7 @@ from forgeworks.core.database import Transaction
 from forgeworks.knowledge.search.tables import passages
 
 IN_REACH = passages.c.shelf_id.in_(sa.bindparam("shelves", expanding=True))
-IDS = sa.select(sa.func.aggregate_strings(sa.cast(passages.c.id, sa.Text), " "))
+IDS = sa.select(sa.func.aggregate_strings(sa.cast(passages.c.id, sa.Text), ","))
 _FTS5 = sa.table("search_terms", sa.column("rowid"), sa.column("search_terms"))
 
 
@@ -30,7 +30,7 @@ class InvertedIndex(Protocol):
 class Fts5:
     # Left to itself, SQLite would read each passage whole to learn its shelf.
     ids_with = sa.text("""
-        SELECT group_concat(id, ' ') FROM search_terms
+        SELECT group_concat(id) FROM search_terms
         CROSS JOIN search_passages INDEXED BY ix_search_passages_id ON id = search_terms.rowid
         WHERE search_terms MATCH :wanted AND +shelf_id IN :shelves
     """).bindparams(sa.bindparam("shelves", expanding=True))

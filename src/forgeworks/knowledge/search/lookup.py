@@ -1,6 +1,7 @@
 """One search: gather candidates from the shelves in reach, by keywords and by meaning, and rank them."""
 
 import asyncio
+import json
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
@@ -73,7 +74,7 @@ class Lookup:
     async def _ids(self, query: sa.Executable, **values: object) -> frozenset[int]:
         """They come as one string, since a row for each would cost ten times as much."""
         listed = await self._database.scalar(query, {"shelves": self._shelves, **values})
-        return frozenset(map(int, (listed or "").split()))
+        return frozenset(json.loads(f"[{listed or ''}]"))
 
     async def _candidates(self, *rankings: list[int]) -> list[Candidate]:
         """All that are ranked, and the neighbours of the best."""

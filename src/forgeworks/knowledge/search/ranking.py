@@ -23,7 +23,7 @@ NEIGHBOURS_MEANING = {-1: 0.25, 1: 0.15}
 THREAD_WEIGHT = 1 / 3
 NAMED_AUTHOR = 0.12
 # Something is always nearest. Below this, a passage that has no word of the query is noise.
-FAINTEST = 0.25
+FAINTEST = 0.15
 
 
 @dataclass(frozen=True)
