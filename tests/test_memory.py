@@ -119,6 +119,23 @@ def test_pleasantries_leave_a_short_result_as_it_is_and_brief_answers_follow_it(
         assert text.startswith(POSTGRES) and text.endswith(reply)
 
 
+def test_words_before_a_last_tool_are_no_result(session, model):
+    conclude(session, model, POSTGRES)
+    preamble = "Let me have a look at the indexes of the invoices table, and then report."
+    entry = conclude(session, model, "", "Check the indexes", Calls("shell", {"command": "true"}, preamble))
+
+    assert entry["text"] == f"{POSTGRES}\n\nLater:\n{preamble}"
+
+
+def test_a_conclusion_follows_its_sessions_name(server, model):
+    person = server.person()
+    conclude(chat := person.start(objective="Capybara"), model, POSTGRES)
+    person.ok("PATCH", chat.path, json={"title": "Wombat"})
+
+    assert [each["title"] for each in found(person, q="wombat")] == ["Wombat"]
+    assert found(person, q="capybara") == []
+
+
 def test_a_session_that_asks_again_gets_the_revised_conclusion(server, project, session, model):
     entry, later = conclude(session, model, POSTGRES), server.admin.start(project)
     assert POSTGRES in prompt_of(later, model)

@@ -48,10 +48,11 @@ class Course(BaseModel):
 class Conclusions:
     name = "conclusions"
     pause = 0.1
-    woken_by: Collection[type[Event]] = (events.TurnFinished, events.SessionFinished)
+    woken_by: Collection[type[Event]] = (events.TurnFinished, events.SessionFinished, events.SessionRenamed)
     kinds: Collection[type[Event]] = (
         *rounds.KINDS,
         events.SessionFinished,
+        events.SessionRenamed,
         events.MemoryRecalled,
         work_events.TopicAttached,
         work_events.CiObserved,
@@ -71,6 +72,10 @@ class Conclusions:
             course.read_outside = course.read_outside or _brings_outside_text(transaction, session, event)
             if (ended := course.rounds.take(entry, event)) and ended.concludes:
                 self._conclude(transaction, session, entry, ended, course.origin)
+            elif isinstance(event, events.SessionRenamed):
+                self._store.retitle(
+                    transaction, _audience(session), CONCLUSION + session.id, title_of(session.standing)
+                )
             elif isinstance(event, events.SessionFinished):
                 transaction.execute(_HASTEN, {"session": session.id, "due_at": time.time()})
                 transaction.after_commit.append(self._wake_summaries)

@@ -51,6 +51,7 @@ class Round:
     agent: str
     reply: str
     used_tools: bool
+    ended_on_a_tool: bool
     failure: str
     ending: events.TurnFinished
 
@@ -63,8 +64,9 @@ class Round:
 
     @property
     def leans_on_the_last(self) -> bool:
-        """A brief answer to "Yes", "Why?" or thanks means little without the result before it."""
-        return len(self.reply) < BRIEF_REPLY and (self._takes_thanks or not _substance(self.request.text))
+        """A brief answer to "Yes", "Why?" or thanks means little alone, and so does "Let me look"."""
+        is_aside = self.ended_on_a_tool or self._takes_thanks or not _substance(self.request.text)
+        return is_aside and len(self.reply) < BRIEF_REPLY
 
     @property
     def _takes_thanks(self) -> bool:
@@ -88,6 +90,7 @@ class Rounds(BaseModel):
     agent: str = ""
     reply: str = ""
     used_tools: bool = False
+    ended_on_a_tool: bool = False
     failure: str = ""
 
     @property
@@ -104,9 +107,9 @@ class Rounds(BaseModel):
             case events.TurnStarted() | events.TurnResumed():
                 self.turn, self.agent = event.turn, event.agent
             case events.AgentMessage() if event.text.strip():
-                self.reply = _kept(event.text, LONGEST_REPLY)
+                self.reply, self.ended_on_a_tool = _kept(event.text, LONGEST_REPLY), False
             case events.ToolStarted():
-                self.used_tools = True
+                self.used_tools = self.ended_on_a_tool = True
             case events.ExecutionFailed():
                 self.failure = event.cause
             case events.TurnFinished():
@@ -119,8 +122,8 @@ class Rounds(BaseModel):
 
     def _ended(self, ending: events.TurnFinished) -> Round | None:
         request = self.requests.pop(ending.turn, None)
-        told = (self.agent, self.reply, self.used_tools, self.failure)
-        self.reply, self.used_tools, self.failure = "", False, ""
+        told = (self.agent, self.reply, self.used_tools, self.ended_on_a_tool, self.failure)
+        self.reply, self.used_tools, self.ended_on_a_tool, self.failure = "", False, False, ""
         return Round(ending.turn, request, *told, ending) if request else None
 
 

@@ -39,6 +39,7 @@ _STORED = (
 )
 _THIS = memories.c.id == sa.bindparam("memory")
 _MOVE = memories.update().where(_THIS)
+_WORDS = sa.select(memories.c.title, *revisions.c["body", "sequel"]).join(revisions, IN_FORCE).where(_THIS)
 _ERASE = memories.delete().where(_THIS)
 
 
@@ -69,9 +70,13 @@ class MemoryStore:
             _MOVE, {"memory": memory_id, "latest": number, "updated_us": int(now * 1e6), **moved}
         )
         if not held:
-            entry = Entry(memory_id, joined(body, sequel), audience, title=title)
-            self._index.put_in(transaction, COLLECTION, entry)
+            self._enter_in_index(transaction, memory_id, audience)
         return transaction.execute(_STORED, {"key": key, **asdict(audience)}).one()
+
+    def retitle(self, transaction: Transaction, audience: Audience, key: str, title: str) -> None:
+        if stored := self.find(transaction, audience, key):
+            transaction.execute(_MOVE, {"memory": stored.id, "title": self.masked(title)})
+            self._enter_in_index(transaction, stored.id, audience)
 
     def erase(self, transaction: Transaction, memory_id: str) -> None:
         transaction.execute(_ERASE, {"memory": memory_id})
@@ -90,6 +95,12 @@ class MemoryStore:
 
     def masked(self, text: str, session_id: str | None = None) -> str:
         return mask_lookalikes(self._redactor.redact(text, session_id)).strip()
+
+    def _enter_in_index(self, transaction: Transaction, memory_id: str, audience: Audience) -> None:
+        title, body, sequel = transaction.execute(_WORDS, {"memory": memory_id}).one()
+        self._index.put_in(
+            transaction, COLLECTION, Entry(memory_id, joined(body, sequel), audience, title=title)
+        )
 
 
 def is_a_persons(stored: Row) -> bool:
