@@ -63,3 +63,13 @@ def test_an_observer_only_reads_and_an_outsider_finds_nothing(server, project):
     assert "Pangolins roll up." in observer.get("/registeros?q=pangolin&kind=&since=").text
     assert outsider.get(path).status_code == 404
     assert "roll up" not in outsider.get("/registeros", params={"q": "pangolin", "project": project}).text
+
+
+def test_only_a_strong_match_from_the_memory_shows_beside_the_timeline(server):
+    person, note = server.person(), "Nothing ships on a Friday."
+    person.ok("POST", "/api/v1/memory", json={"project": "__free__", "key": "releases", "text": note})
+    faint = {"q": "friday lunch menu pizza salad soup dessert"}
+
+    assert note in person.get("/registeros", params={"q": "friday"}).text
+    assert note in person.get("/registeros/memory", params=faint).text
+    assert note not in person.get("/registeros", params=faint).text

@@ -69,5 +69,5 @@ async def _remembered(visit: SignedIn, wanted: Filters) -> Found | None:
         if wanted.session:
             return Found(items=[await memory.get(visit.person, wanted.session)])
         if wanted.q.strip():
-            return await memory.browse(visit.person, wanted.q, wanted.project, ENTRIES_BESIDE_A_SEARCH, None)
+            return await memory.best_on(visit.person, wanted.q, wanted.project, ENTRIES_BESIDE_A_SEARCH)
     return None

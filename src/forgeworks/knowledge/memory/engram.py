@@ -60,7 +60,7 @@ class Engram:
 
     async def browse(self, person: Person, query: str, project: str, limit: int, cursor: str | None) -> Found:
         """The best first or, with no query, the latest."""
-        audience = await self._audience(person, project, Role.OBSERVER) if project.strip() else None
+        audience = await self._narrowed_to(person, project)
         await self._catch_up()
         if not query.strip():
             return await self._latest(person, audience, limit, cursor)
@@ -69,9 +69,25 @@ class Engram:
         page = page_of(found.items[start:], limit, lambda _last: start + limit)
         return Found(items=page.items, next=page.next, notice=found.notice)
 
-    async def search(self, person: Person, query: str, audience: Audience | None, limit: int) -> Found:
+    async def best_on(self, person: Person, query: str, project: str, limit: int) -> Found:
+        """Beside a search of something else, where a faint match would be noise."""
+        audience = await self._narrowed_to(person, project)
+        await self._catch_up()
+        return await self.search(person, query, audience, limit, relevant_only=True)
+
+    async def search(
+        self,
+        person: Person,
+        query: str,
+        audience: Audience | None,
+        limit: int,
+        *,
+        relevant_only: bool = False,
+    ) -> Found:
         within = None if audience is None else [audience]
-        results = await self._index.search(person, COLLECTION, query, within=within, limit=limit)
+        results = await self._index.search(
+            person, COLLECTION, query, within=within, limit=limit, relevant_only=relevant_only
+        )
         entries = await self.among(person, [hit.key for hit in results.hits])
         return Found(items=entries, notice=translate(results.notice, person.language))
 
@@ -177,6 +193,9 @@ class Engram:
         if row is None:
             raise _missing(needed)
         return row
+
+    async def _narrowed_to(self, person: Person, project: str) -> Audience | None:
+        return await self._audience(person, project, Role.OBSERVER) if project.strip() else None
 
     async def _audience(self, person: Person, project: str, needed: Role) -> Audience:
         if project.strip().lower() == FREE_CHAT:
