@@ -28,6 +28,7 @@ for folder in agents claude codex gemini; do
 done
 mkdir '/tmp/a "b\c'; sed s/in-agents/linked/ .agents/skills/*/SKILL.md > '/tmp/a "b\c/SKILL.md'
 ln -s '/tmp/a "b\c' ~/.agents/skills/linked
+cp -r ~/.agents/skills/home-agents ~/.agents/skills/ação$'\r\n'
 """
 
 
@@ -109,6 +110,10 @@ def test_a_handoff_works_skills_out_again_and_one_that_appears_later_is_hidden_t
     session.bash(PLANT_MORE)
     session.ask("now $home-codex")
     assert "PLANTED" not in model.requests[-1].text
+
+    session.bash("cd ~/.agents/skills; cp -r home-agents $'revis\\343o'")
+    assert "Rename its folder" in str(session.failure_of("go on"))
+    session.bash("rm -r ~/.agents/skills/revis*")
 
     call = {"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "skill"}}
     hello = {

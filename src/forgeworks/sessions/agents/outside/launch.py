@@ -11,9 +11,11 @@ from shlex import quote
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from forgeworks.core.errors import Conflict
 from forgeworks.core.processes import Process
 from forgeworks.core.redaction import Redactor
 from forgeworks.core.tasks import Background
+from forgeworks.core.translations import _
 from forgeworks.guards.capabilities import WRITE_CHECKOUT, Dispatcher
 from forgeworks.guards.egress.proxy import Egress
 from forgeworks.guards.sandbox import Mount
@@ -25,7 +27,6 @@ from forgeworks.sessions.agents.outside.installation import SEARCH_PATH, Install
 from forgeworks.sessions.agents.outside.platform_tools import SOCKET, PlatformTools
 from forgeworks.sessions.agents.outside.profiles import Profile, Setup, Subscription
 from forgeworks.sessions.agents.subscriptions import LOGIN_FILE, Loan, Subscriptions
-from forgeworks.workspaces.inspection import checked
 from forgeworks.workspaces.workspace import INSPECT_SECONDS, Workspace, script
 
 if TYPE_CHECKING:
@@ -154,7 +155,7 @@ class Launcher:
             turn.on_subscription or await self._model(profile, turn),
             await self._is_read_only(turn),
             (workspace.variables, workspace.toolchains),  # a skill may have just been given what it requires
-            [await _output_of(source, turn, workspace) for source in profile.appended.values()],
+            [await _output_of(source, profile, turn, workspace) for source in profile.appended.values()],
         )
 
     async def _is_read_only(self, turn: Turn) -> bool:
@@ -165,8 +166,12 @@ class Launcher:
         return profile.route(await self._router.current(), task_of(turn.session)).links[0].model
 
 
-async def _output_of(source: str, turn: Turn, workspace: Workspace) -> bytes:
-    return checked(await workspace.run(script(source), turn.person, timeout=INSPECT_SECONDS))
+async def _output_of(source: str, profile: Profile, turn: Turn, workspace: Workspace) -> bytes:
+    ran = await workspace.run(script(source), turn.person, timeout=INSPECT_SECONDS)
+    if ran.exit_code != 0:
+        complaint = ran.complaint.rstrip(".")
+        raise Conflict(_("{agent} failed: {complaint}.", agent=profile.name, complaint=complaint))
+    return ran.stdout
 
 
 async def _imported(name: str) -> ModuleType:

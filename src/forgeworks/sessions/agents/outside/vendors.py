@@ -79,10 +79,15 @@ request_max_retries = 0
 stream_max_retries = 0
 """
 # Unlisted, a skill is still loaded by `$name` in a message, and only its own path turns that off.
+# So Codex must not start beside one whose path TOML cannot hold.
 _CODEX_SKILLS_OFF = r"""
-find -L .agents/skills .codex/skills ~/.agents/skills ~/.codex/skills -maxdepth 8 -iname SKILL.md -print0 2> /dev/null |
-    xargs -0r realpath -qz | sort -zu |
-    sed -z 's/[\\"]/\\&/g; s/\n/\\n/g; s/.*/[[skills.config]]\nenabled = false\npath = "&"\n/' | tr -d '\0'
+paths=$(find -L .agents/skills .codex/skills ~/.agents/skills ~/.codex/skills -maxdepth 8 -iname SKILL.md -print0 \
+    2> /dev/null | xargs -0r realpath -qz | sort -zu |
+    sed -z 's/[\\"]/\\&/g; s/\n/\\n/g; s/\r/\\r/g; s/\t/\\t/g' | tr '\0' '\n')
+if odd=$(printf %s "$paths" | grep -axv -m1 '[^[:cntrl:]]*'); then
+    printf '%s cannot be hidden from Codex. Rename its folder in plain UTF-8.\n' "$odd" >&2; exit 1
+fi
+printf %s "$paths" | sed 's/.*/[[skills.config]]\nenabled = false\npath = "&"\n/'
 """
 
 CODEX = Profile(
