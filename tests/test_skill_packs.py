@@ -134,6 +134,16 @@ def test_a_pack_replaces_nothing_that_is_not_its_own(server, tmp_path):
     server.admin.ok("DELETE", f"{PACKS}/{pack}")
 
 
+def test_a_folder_named_like_the_manifest_is_left_out(server, tmp_path):
+    folder = write_files(tmp_path / "pack", {"one/skill.md": manifest("one"), "one/SKILL.md/notes": "x"})
+
+    report = server.admin.ok("POST", PACKS, json={"address": str(folder), "dry_run": True})
+
+    assert [(each["path"], each["code"]) for each in report["problems"]] == [
+        ("one/SKILL.md/notes", "bad_name")
+    ]
+
+
 def dangers_in(content, path="SKILL.md"):
     return [
         (sign.rule.name, sign.line) for sign in asyncio.run(audit([File(path, content)])) if sign.is_danger

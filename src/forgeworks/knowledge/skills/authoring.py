@@ -59,7 +59,8 @@ class Authoring:
         """A copy for everyone. It keeps the signed results, and needs an approval and grants of its own."""
         if original.state is State.BLOCKED:
             raise Conflict(
-                _("{name} is {state}.", name=original.name, state=lifecycle.STATE_NAMES[original.state])
+                _("{name} is {state}.", name=original.name, state=lifecycle.STATE_NAMES[original.state]),
+                _("Lift the block first: {command}", command=f"fwx skills unblock {original.key}"),
             )
         bundle = Bundle(original.name, tuple(await self._catalogue.files(original)))
         return await self._add_to_organisation(person, bundle, "promote", original)

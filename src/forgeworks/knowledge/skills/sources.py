@@ -124,7 +124,10 @@ class Sources:
             each for each in (await self._store.in_location(folder.id)).values() if each.original != "gone"
         ]
         if not found:
-            raise Invalid(_("No skill could be read in {path}.", path=folder.path), reading.reason)
+            raise Invalid(
+                _("No skill could be read in {path}.", path=folder.path),
+                reading.reason or _("A skill is a folder with a SKILL.md."),
+            )
         await self._list(person, str(folder.path), listed=True)
         return found
 
