@@ -11,7 +11,7 @@ from forgeworks.knowledge.search.words import WORD
 SKILLS = "skills"
 MOST_SKILLS = 3
 # The first request after a break is the likeliest to need a skill, so a sleeping model gets a moment to load.
-LOAD_SECONDS = 2
+LOAD_SECONDS = 3
 
 
 @dataclass(frozen=True)
