@@ -4,8 +4,11 @@ import os
 import subprocess
 from functools import partial
 
+from tests.support.server import ROOT
+
 from .product import Answer, Session, expect
 
+FETCHED = ROOT / ".cache/search/embedder/models"  # by `./run test`; the hub is out of reach here
 SESSIONS = "/api/v1/sessions"
 USER = PROJECT = "bench"
 
@@ -18,7 +21,7 @@ class ForgeWorks:
         server.environment |= {
             "FORGEWORKS_HOME": str(server.home / "forgeworks"),
             "FORGEWORKS_MODEL": "openai:mock",
-            "FORGEWORKS_EMBEDDER": os.environ.get("FORGEWORKS_EMBEDDER", "off"),  # the hub is out of reach
+            "FORGEWORKS_EMBEDDER": os.environ.get("FORGEWORKS_EMBEDDER") or str(next(FETCHED.glob("*/*"))),
             "OPENAI_BASE_URL": f"{model.url}/v1",
             "OPENAI_API_KEY": model.key,
         }

@@ -19,6 +19,7 @@ HISTORY = 2000
 LAST_WORDS = "That was the last module."
 LISTED_SESSIONS = 500
 STREAMS, CHUNKS, GAP_SECONDS = 20, 200, 0.02
+_MODULES = count()
 STAMP = re.compile(r"\[(\d+\.\d+)\]")
 
 
@@ -133,16 +134,17 @@ async def ready_session(product):
 async def long_session(product, model):
     await product.start()
     session = await ready_session(product)
-    for number in range(HISTORY // 2):
-        await turn(product, session, f"What does module {number} do?")
+    for _ in range(HISTORY // 2):
+        await turn(product, session)
         # Each request repeats the whole history, and the model would keep them all.
         model.requests.clear()
     await product.server.settle()
     return session
 
 
-async def turn(product, session, text="hi"):
-    await product.send(session, text)
+async def turn(product, session):
+    """Each request is new, so that no answer to a search for skills or memories can be reused."""
+    await product.send(session, f"What does module {next(_MODULES)} do?")
     return await session.reply()
 
 
