@@ -125,7 +125,7 @@ def test_an_edit_takes_a_skill_out_of_the_next_turn(own, session, model):
 
 def test_a_private_skill_that_was_opened_is_not_in_another_persons_turn(server, project, own, session, model):
     own.add("mine")
-    model.script(uses("skill", name="mine"))
+    model.script(uses("skill"), uses("skill", name="mine"))
     for request in ("go", "go on"):
         session.ask(request)
         assert "BODY-mine" in model.requests[-1].text
@@ -133,6 +133,7 @@ def test_a_private_skill_that_was_opened_is_not_in_another_persons_turn(server, 
     server.person("developer", project).session(session.id).ask("and now?")
 
     assert "-mine" not in model.requests[-1].text
+    assert "-mine" not in json.dumps(session.log()) and len(session.events("skill_used")) == 1
 
 
 def test_a_name_with_capitals_is_found_wherever_a_name_is_taken(project, own, session, model, fwx):

@@ -87,6 +87,7 @@ def test_it_gets_approved_skills_and_the_platforms_tools_and_no_other_skill(
     pull, ci, _remembered, recalled, greet, shipped, planted, held, shell = model.requests[-1].tool_results
     assert "A later comment" in pull and "unit: failed" in ci and "kept in cents" in recalled
     assert "BODY-greet" in greet and "Find what would hurt" in shipped and "There is no skill" in planted
+    assert "BODY-greet" not in str(session.log()) and "Find what would hurt" in str(session.log())
     assert "has not been granted github.pr.read" in held and "olá" in shell
     assert [use["name"] for use in session.events("skill_used")] == ["greet", "review.code"]
     assert "Make add add" in session.events("tool_finished")[0]["output"]

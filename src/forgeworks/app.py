@@ -146,7 +146,8 @@ class _Agents:
         self.uses = uses = Uses(ground.log, self.skills.catalogue, self.eligibility)
         self.dispatcher = Dispatcher[Turn](ground.decisions, self.authority.check, uses.withheld)
         self.dispatcher.register(*CodingTools(checkouts, ground.egress, uses.withheld).capabilities())
-        transcripts, summariser = Transcripts(ground.log), Summariser(models.completions)
+        self.transcripts = transcripts = Transcripts(ground.log)
+        summariser = Summariser(models.completions)
         self.sources = sources = ContextSources()
         octopus = Octopus(
             models.completions,
@@ -219,7 +220,7 @@ class _Sessions:
 class _SkillsInSessions:
     def __init__(self, home: Home, ground: _Ground, agents: _Agents, sessions: _Sessions) -> None:
         catalogue, directory, decisions = agents.skills.catalogue, ground.directory, ground.decisions
-        opener = Opener(catalogue, agents.uses, agents.consent, ground.checkouts)
+        opener = Opener(catalogue, agents.uses, agents.consent, ground.checkouts, agents.transcripts)
         agents.dispatcher.register(opener.capability())
         agents.sources.register(Offers(ground.index, agents.uses, agents.consent, opener))
         self.service = service = SessionSkills(

@@ -16,6 +16,7 @@ from forgeworks.sessions.choice import Choice, Chooser
 from forgeworks.sessions.outputs import Outputs
 from forgeworks.sessions.recorder import Recorder
 from forgeworks.sessions.runaway import RunawayWatch
+from forgeworks.sessions.skills.events import IN_PLACE_OF_PRIVATE, PRIVATE, SKILL_TAG
 
 # With nobody to take over, a rate limit is waited out if it is brief. A longer one fails the turn.
 BRIEF_SECONDS = 15
@@ -90,7 +91,10 @@ class Relay:
     async def _bounded(self, turn: Turn, event: Event) -> Event:
         if not isinstance(event, events.ToolFinished):
             return event
-        output, blob = await self._outputs.keep(turn.session.id, event.output)
+        shareable = (
+            IN_PLACE_OF_PRIVATE if PRIVATE in event.output and SKILL_TAG in event.output else event.output
+        )
+        output, blob = await self._outputs.keep(turn.session.id, shareable)
         return event.model_copy(update={"output": output, "blob": blob})
 
 

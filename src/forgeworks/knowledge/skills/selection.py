@@ -26,9 +26,15 @@ def skill_entry(key: str, name: str, description: str, audience: Audience) -> En
 
 
 async def select_skills(
-    index: SearchIndex, person: Person, request: str, among: Collection[str]
+    index: SearchIndex, person: Person, request: str, among: Collection[str], *, waits: bool = True
 ) -> Selection:
     found = await index.search(
-        person, SKILLS, request, among=among, limit=MOST_SKILLS, patience=LOAD_SECONDS, relevant_only=True
+        person,
+        SKILLS,
+        request,
+        among=among,
+        limit=MOST_SKILLS,
+        patience=LOAD_SECONDS * waits,
+        relevant_only=True,
     )
     return Selection([hit.key for hit in found.hits], found.by_meaning, found.notice)

@@ -10,6 +10,7 @@ from forgeworks.knowledge.skills.selection import select_skills
 from forgeworks.knowledge.skills.skill import Skill, Source
 from forgeworks.sessions.agents import Turn
 from forgeworks.sessions.context_sources import Foreword, Notes
+from forgeworks.sessions.rounds import is_courtesy
 from forgeworks.sessions.skills.consent import Consent
 from forgeworks.sessions.skills.eligibility import Verdict
 from forgeworks.sessions.skills.events import OPENED
@@ -17,6 +18,7 @@ from forgeworks.sessions.skills.opening import Opener, described, mark_of
 from forgeworks.sessions.skills.uses import Uses
 
 MOST_OFFERED = 8
+LONGEST_COURTESY = 1_000
 DEFAULTS_FIRST = (Source.PROJECT, Source.PERSONAL, Source.ORGANISATION, Source.HOUSE, Source.RUNTIME)
 MATCHED = "[ForgeWorks] Skills that match this request. Open one with the `skill` tool before you start:"
 UNMATCHED = "[ForgeWorks] No skill matches the request, unless a later note says so. The default set is:"
@@ -84,7 +86,11 @@ class Offers:
             return []
         words = {word.strip(".:") for word in re.findall(r"[\w.:~-]+", text.casefold())}
         keys = [key for key, each in by_key.items() if words & {key.casefold(), each.skill.name.casefold()}]
-        keys += (await select_skills(self._index, turn.person, text, among=by_key.keys())).keys
+        # An agent with tools that is offered every skill anyway can choose, so a sleeping model is not waited for.
+        waits = (turn.project_id is None or len(by_key) > MOST_OFFERED) and not is_courtesy(
+            text[:LONGEST_COURTESY]
+        )
+        keys += (await select_skills(self._index, turn.person, text, by_key.keys(), waits=waits)).keys
         return [by_key[key] for key in dict.fromkeys(keys)][:MOST_OFFERED]
 
 

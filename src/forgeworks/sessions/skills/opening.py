@@ -16,8 +16,9 @@ from forgeworks.sessions.checkouts import Checkouts
 from forgeworks.sessions.outputs import shorten
 from forgeworks.sessions.skills.consent import Consent
 from forgeworks.sessions.skills.eligibility import named
-from forgeworks.sessions.skills.events import SKILL_TAG
+from forgeworks.sessions.skills.events import OPENED, PRIVATE, SKILL_TAG
 from forgeworks.sessions.skills.uses import Uses, allows
+from forgeworks.sessions.transcript import Transcripts
 from forgeworks.workspaces.shelf import SHELF
 
 LONGEST_TEXT = 24_000
@@ -31,11 +32,19 @@ class Opening(BaseModel):
 
 
 class Opener:
-    def __init__(self, catalogue: Catalogue, uses: Uses, consent: Consent, checkouts: Checkouts) -> None:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        uses: Uses,
+        consent: Consent,
+        checkouts: Checkouts,
+        transcripts: Transcripts,
+    ) -> None:
         self._catalogue = catalogue
         self._uses = uses
         self._consent = consent
         self._checkouts = checkouts
+        self._transcripts = transcripts
 
     def capability(self) -> Capability[Turn, Any]:
         return Capability("skill", DESCRIPTION, Risk.READS, Opening, self._call, needs_checkout=True)
@@ -43,7 +52,10 @@ class Opener:
     async def open(self, turn: Turn, skill: Skill, ready: Sequence[Skill]) -> str:
         files = {file.path: file.content for file in await self._catalogue.files(skill)}
         await self._uses.record(turn, skill)
-        lines = [shorten(split(as_text(files[FILE_NAME]))[1].strip(), LONGEST_TEXT)]
+        lines = [
+            *[PRIVATE] * skill.private,
+            shorten(split(as_text(files[FILE_NAME]))[1].strip(), LONGEST_TEXT),
+        ]
         if turn.project_id or turn.session.standing.base:
             await self._shelve(turn, [skill, *_referred_to(skill, ready)])
             lines.append(f"[Its files are in {SHELF}/{_folder(skill)}: {_some(list(files))}]")
@@ -60,7 +72,8 @@ class Opener:
         verdicts = await self._uses.survey(turn)
         ready = [each.skill for each in verdicts if each.is_ready]
         if not asked.name.strip():
-            return Outcome("\n".join(map(described, ready)) or "There is no skill to use.")
+            listed = (f"- {each.key}" if each.private else described(each) for each in ready)
+            return Outcome("\n".join(listed) or "There is no skill to use.")
         try:
             verdict = named(verdicts, asked.name)
         except NotFound:
@@ -69,7 +82,11 @@ class Opener:
             await self._consent.ask(turn.session, turn.person, verdict.skill)
         if verdict.is_for_a_reviewer:
             return Outcome(f"{verdict.obstacles[0].cause} Go on without it, or end your turn.", "refused")
-        return Outcome(await self.open(turn, verdict.require_ready(), ready))
+        skill = verdict.require_ready()
+        text = await self.open(turn, skill, ready)
+        if skill.private:  # the built-in agent reads results from the log, which will not have this one
+            (await self._transcripts.of(turn.session.id)).annotate({OPENED + mark_of(skill): text})
+        return Outcome(text)
 
     async def _shelve(self, turn: Turn, skills: Sequence[Skill]) -> None:
         shelf = (await self._checkouts.ready(turn.session, turn.person.language)).workspace.shelf
