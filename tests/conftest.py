@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.browser import Browser, running_chromium
+from tests.support.github import GitHubStandIn
 from tests.support.model import ScriptedModel
 from tests.support.postgres import Postgres
 from tests.support.repositories import CALCULATOR, make_repository
@@ -103,3 +104,9 @@ def browse(chromium):
     with closing(Browser(chromium)) as browser:
         yield browser.open
     assert browser.faults == []
+
+
+@pytest.fixture(scope="module")
+def github():
+    with GitHubStandIn() as stand_in:
+        yield stand_in

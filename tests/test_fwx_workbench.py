@@ -6,19 +6,12 @@ import re
 import pytest
 
 from tests.support.fwx import Fwx
-from tests.support.github import GitHubStandIn
 from tests.support.model import Calls, Fails
 from tests.support.origins import stand_in_editor
 from tests.support.repositories import CALCULATOR
 from tests.support.server import Server, model_environment, unique
 
 CHECK = """python3 -B -c 'from calc import add; exit(add(2, 2) != 4 and f"2 + 2 is {add(2, 2)}")'"""
-
-
-@pytest.fixture(scope="module")
-def github():
-    with GitHubStandIn() as stand_in:
-        yield stand_in
 
 
 @pytest.fixture(scope="module")

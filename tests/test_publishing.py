@@ -4,19 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.github import GitHubStandIn
 from tests.support.model import Calls, Says
 from tests.support.repositories import CALCULATOR, git
 from tests.support.server import Server, model_environment, unique
 from tests.support.waiting import eventually
 
 CHECK = {".forgeworks/tests": "python3 -B -c 'import calc; assert calc.add(2, 2) == 4'\n"}
-
-
-@pytest.fixture(scope="module")
-def github():
-    with GitHubStandIn() as stand_in:
-        yield stand_in
 
 
 @pytest.fixture(scope="module")

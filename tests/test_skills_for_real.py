@@ -7,7 +7,6 @@ from threading import Event
 import pytest
 
 from tests.support.agents import AGENTS, every_vendor, runs, uses
-from tests.support.github import GitHubStandIn
 from tests.support.model import Says
 from tests.support.repositories import CALCULATOR
 from tests.support.server import Server, unique
@@ -30,12 +29,6 @@ mkdir '/tmp/a "b\c'; sed s/in-agents/linked/ .agents/skills/*/SKILL.md > '/tmp/a
 ln -s '/tmp/a "b\c' ~/.agents/skills/linked
 cp -r ~/.agents/skills/home-agents ~/.agents/skills/ação$'\r\n'
 """
-
-
-@pytest.fixture(scope="module")
-def github():
-    with GitHubStandIn() as stand_in:
-        yield stand_in
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import PHONE, button, check_accessibility, send, tab, watch
-from tests.support.github import GitHubStandIn
 from tests.support.model import Calls, Says
 from tests.support.repositories import CALCULATOR
 from tests.support.server import Server, model_environment, unique
@@ -19,12 +18,6 @@ FILES = CALCULATOR | {
 }
 FIX = Calls("edit", {"path": "calc.py", "old": "a - b", "new": "a + b"})
 TABS = ["Terminal", "Files", "Diff", "Git", "Tests", "CI", "Decisions"]
-
-
-@pytest.fixture(scope="module")
-def github():
-    with GitHubStandIn() as stand_in:
-        yield stand_in
 
 
 @pytest.fixture(scope="module")
