@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from forgeworks.core.settings import Settings
 
 # DBOS would otherwise hash the source, and every upgrade would strand the jobs that it found running.
 APPLICATION_VERSION = "1"
+LAST_JOBS_SECONDS = 3
 
 Start = Callable[..., Awaitable[None]]
 
@@ -58,6 +60,10 @@ class Jobs:
         DBOS.launch()
 
     def stop(self) -> None:
+        """Call once jobs return at once. One that DBOS is only now starting would meet its closed thread pool."""
+        deadline = time.monotonic() + LAST_JOBS_SECONDS
+        while time.monotonic() < deadline and DBOS.list_workflows(status=["ENQUEUED", "PENDING"], limit=1):
+            time.sleep(0.02)
         DBOS.destroy()
 
     def _embedded_engine(self) -> sa.Engine:
