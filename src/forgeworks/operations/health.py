@@ -19,7 +19,6 @@ from forgeworks.sessions.choice import Chooser
 
 LITTLE_DISK = 2 * 2**30
 Subject = Literal["sandbox", "models", "agents", "search", "spending", "storage"]
-Obstacles = dict[str, Problem | None]
 
 
 class Reading(BaseModel):
@@ -52,7 +51,7 @@ class Health:
         search = self._meaning.standing()
         found: dict[Subject, tuple[bool, str]] = {
             "sandbox": await self._of_sandbox(),
-            "models": await self._of_models(obstacles),
+            "models": await self._of_models(obstacles[BUILT_IN]),
             "agents": (bool(ready), ", ".join(ready) or _("None is ready.")),
             "search": (search.state != "failed", search.summary),
             "spending": await self._of_spending(person),
@@ -75,13 +74,13 @@ class Health:
             return False, problem.cause
         return True, _("Commands run isolated.")
 
-    async def _of_models(self, obstacles: Obstacles) -> tuple[bool, str]:
-        if obstacle := obstacles[BUILT_IN]:
+    async def _of_models(self, obstacle: Problem | None) -> tuple[bool, str]:
+        if obstacle:
             return False, obstacle.cause
         resting = [rest.name for rest in (await self._models.rests.current()).values() if rest.is_a_model]
-        return not resting, _("Resting: {models}", models=", ".join(resting)) if resting else _(
-            "No model is resting."
-        )
+        if resting:
+            return False, _("Resting: {models}", models=", ".join(resting))
+        return True, _("No model is resting.")
 
     async def _of_spending(self, person: Person) -> tuple[bool, str]:
         overall = (await self._models.budget.of_month(person, None)).overall
